@@ -1,0 +1,1 @@
+"""Where rows live. All storage offers one operation: apply to each block, add the results."""

@@ -1,0 +1,114 @@
+"""Taking the row-by-row kernel through rows in any storage and in any order."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from steepest.data.block import Block
+from steepest.data.layouts import frozen, in_place, row_major
+from steepest.data.passes import Folding
+from steepest.data.rows import MemoryRows
+from steepest.data.standardizer import Standardizer
+from steepest.data.threads import ordered_map
+from steepest.data.tiles import parts
+from steepest.kernels import draws, steps
+from steepest.kernels.products import Target
+from steepest.kernels.steps import Periodic, Schedule
+from steepest.kernels.storage import Compressed, RowMajor
+from steepest.losses import Loss
+from steepest.types import Array
+
+__all__ = ["Periodic", "Schedule", "Stepper", "row_numbers", "shuffle"]
+
+# Kernels ignore Ctrl-C, so each call gets a small fraction of a second's work.
+_VALUES_A_CALL = 2**24
+# Rows that cannot be read in place are gathered, a few such lots at a time.
+_VALUES_GATHERED = 2**18
+
+
+def row_numbers(piece: Block) -> Array:
+    return np.arange(len(piece), dtype=np.uint32 if len(piece) < 2**32 else np.int64)
+
+
+def shuffle(order: Array, rng: np.random.Generator | None) -> Array:
+    if rng is not None:
+        draws.shuffle(order, int(rng.integers(2**63)))
+    return order
+
+
+class Stepper:
+    """Steps for one loss, on rows standardized by `frame`."""
+
+    def __init__(self, frame: Standardizer, loss: Loss, outputs: int, sparse: bool) -> None:
+        self._frame, self._loss, self._outputs = frame, loss, outputs
+        self._m = frame.sparse_centring[1] * frame.inverse if sparse else None
+        m_square = 0.0 if self._m is None else float(self._m @ self._m)
+        self._scaling = steps.Scaling(Folding(frame, sparse).shift, frame.inverse, m_square)
+
+    def walk(
+        self, piece: Block, order: Array, theta: Array, schedule: Schedule, periodic: Periodic
+    ) -> int:
+        """Change θ by the steps for the rows in `order`; return how many of them moved it.
+
+        A second half of θ is the running sum if the schedule has a clock, or else the anchor.
+        """
+        z = np.empty((self._outputs, min(schedule.batch, len(order))))
+        overlap = np.zeros(len(theta)) if self._m is None else theta[:, 1:] @ self._m
+        work = steps.Work(theta, np.zeros(len(theta)), overlap, z, np.empty_like(z))
+        anchor = np.empty_like(z) if len(theta) > len(z) and schedule.clock < 0 else None
+        updates = 0
+        for block, X, lot in self._lots(piece, order, schedule.batch, periodic):
+            target = Target(frozen(block.y), self._frame.y_mean, 1 / self._frame.y_scale)
+            updates += steps.take_steps(
+                *(X, target, frozen(block.weight), lot, self._scaling, self._m, self._loss),
+                *(schedule, periodic, work, anchor),
+            )
+            schedule = schedule._replace(
+                rate=schedule.rate - schedule.fall * (len(lot) // schedule.batch),
+                clock=schedule.clock + len(lot) if schedule.clock >= 0 else -1,
+            )
+        return updates
+
+    def by_importance(self, piece: Block, jitter: float) -> tuple[Block, Array, float]:
+        """As many rows as the piece has, drawn in proportion to weight × (1 + ‖row‖²).
+
+        Returns the piece with the weights 1/(1 + ‖row‖²), the rows drawn, and the sum of those
+        proportions.
+        """
+        if "evened" not in piece.memo:
+            norms = np.empty(len(piece), np.float32)
+            MemoryRows([piece]).total(partial(self._fill_norms, norms, piece.start))
+            piece.memo["evened"] = Block(piece.X, piece.y, norms)
+        evened, order = piece.memo["evened"], row_numbers(piece)
+        total = draws.draw_by_importance(frozen(piece.weight), evened.weight, jitter, order)
+        return evened, order, total
+
+    def _fill_norms(self, norms: Array, start: int, block: Block) -> None:
+        for part in [block] if self._by_row(block) else parts(block):
+            out = norms[part.start - start :][: len(part)]
+            steps.inverse_norms(self._by_row(part) or row_major(part), self._scaling, self._m, out)
+
+    def _by_row(self, block: Block) -> RowMajor | Compressed | None:
+        layout = in_place(block, self._scaling.shift)
+        return layout if isinstance(layout, RowMajor | Compressed) else None
+
+    def _lots(
+        self, piece: Block, order: Array, batch: int, periodic: Periodic
+    ) -> Iterator[tuple[Block, Any, Array]]:
+        """Whole batches of the order, each lot with a block and layout that it indexes."""
+        X = self._by_row(piece)
+        cost = piece.n_values / len(piece) + 1
+        if X is not None:
+            cost = self._outputs * (cost + piece.n_columns / (periodic.period * batch))
+        size = batch * max(int((_VALUES_A_CALL if X else _VALUES_GATHERED) / cost / batch), 1)
+        lots = (order[first : first + size] for first in range(0, len(order), size))
+        if X is not None:
+            return ((piece, X, lot) for lot in lots)
+        return ordered_map(partial(_gathered, piece), lots)
+
+
+def _gathered(piece: Block, lot: Array) -> tuple[Block, Any, Array]:
+    block = piece[lot]
+    return block, row_major(block), row_numbers(block)
