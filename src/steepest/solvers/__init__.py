@@ -1,0 +1,1 @@
+"""One driver, and one file for each algorithm."""

@@ -1,0 +1,156 @@
+"""The quadratic model of F where a matrix would be too large: Hessian products only."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from steepest.objective import Objective, Point
+from steepest.solvers.factor import MATRIX_LIMIT
+from steepest.solvers.quadratic import MatrixModel, Step, step_from
+from steepest.types import Array
+
+_MOST_PRODUCTS = 1000
+# With no penalty nothing bounds the weakest curvature. Estimates take it to be this low.
+_ASSUMED_RIDGE = 1e-11
+# The loosest that a Newton system is solved, as a share of the gradient.
+_LOOSEST = 0.3
+# A working set starts with this many columns, and may double at every step.
+_FIRST_COLUMNS = 100
+
+
+class ProductModel:
+    """Newton's step by conjugate gradients or, under l1, by a matrix on the columns that matter."""
+
+    def __init__(self, objective: Objective, point: Point) -> None:
+        self.objective, self.point = objective, point
+        self.products = 0
+
+    def step(self, point: Point, allowed: float, damping: float = 0.0) -> Step:
+        """A step that is as exact as it must be to show F − F* ≤ allowed, where that is so."""
+        objective, penalty = self.objective, self.objective.penalty
+        steepest = penalty.steepest(point.theta, point.gradient)
+        if penalty.has_l1 and (columns := self._working_set(point, steepest)) is not None:
+            return self._step_on(columns, point, allowed, damping)
+        move, product, residual = self._solve(point, steepest, allowed, damping)
+        step = self._bounded(point, move, product, None if damping else allowed)
+        if not penalty and not damping:
+            cautious = 4 * objective.loss.slack * step.decrease + self._shortfall(point, residual)
+            return step._replace(bound=cautious, proven=False)
+        return step._replace(keeps_signs=penalty.has_l1)
+
+    def _solve(
+        self, point: Point, steepest: Array, allowed: float, damping: float
+    ) -> tuple[Array, Array, Array]:
+        """Conjugate gradients: the move, the loss's Hessian times it, the residual."""
+        objective = self.objective
+        ridge = 2 * objective.penalty.l2 + damping
+        free = (point.theta != 0) | (steepest != 0) | (objective.penalty.l1 == 0)
+        move, product, residual = np.zeros(objective.shape), np.zeros(objective.shape), -steepest
+        direction, previous, first, decrease = np.zeros(objective.shape), math.inf, 0.0, 0.0
+        for count in range(_MOST_PRODUCTS):
+            if self._shortfall(point, residual) <= allowed / 4 and (count or self._settled(point)):
+                break
+            scaled = residual / (self._diagonal + ridge)
+            square = float(np.vdot(residual, scaled))
+            first = first or square
+            if square <= 1e-30 * first or square <= self._forcing(point, decrease, allowed) * first:
+                break
+            direction = scaled + square / previous * direction
+            bent = objective.hessian_product(self.point, direction)
+            self.products += 1
+            total = (bent + ridge * direction) * free
+            curvature = float(np.vdot(direction, total))
+            if curvature <= 1e-24 * np.vdot(direction, direction):
+                break
+            length, previous = square / curvature, square
+            move += length * direction
+            product += length * bent
+            residual = residual - length * total
+            decrease += length * square / 2
+        return move, product, residual
+
+    def _settled(self, point: Point) -> bool:
+        """Whether the intercept is so nearly optimal that no move at all may prove the bound."""
+        return float(np.square(point.gradient[:, 0]).sum()) <= np.square(point.gradient).sum() / 2
+
+    def _forcing(self, point: Point, decrease: float, allowed: float) -> float:
+        """The share of the squared residual at which a solve may stop for a new Newton step.
+
+        There is none when this step may be the proof, or when the model is F itself.
+        """
+        if decrease <= allowed or self.objective.quadratic:
+            return 0.0
+        return min(_LOOSEST**2, math.sqrt(decrease / self.objective.denominator(point)) / 4)
+
+    def _shortfall(self, point: Point, residual: Array) -> float:
+        """About how much an unsolved residual adds to the bound."""
+        penalty, slopes = self.objective.penalty, residual[:, 1:]
+        if penalty.has_l2:
+            return float((slopes * slopes / np.maximum(4 * penalty.l2[1:], 1e-300)).sum())
+        if penalty.has_l1:
+            return point.value * float((np.abs(slopes) / penalty.l1[1:]).max())
+        return float(np.vdot(residual, residual)) / (4 * _ASSUMED_RIDGE)
+
+    @cached_property
+    def _diagonal(self) -> Array:
+        if self.objective.loss.quadratic:
+            spread = np.append(1, self.objective.coordinates.spread)
+            return self.objective.loss.most_curvature * np.where(spread > 0, spread**2, 1)
+        diagonal = self.objective.hessian_diagonal(self.point)
+        if self.objective.loss.joint:
+            diagonal[:] = diagonal.mean(axis=0)
+        # Where little curvature is left, the diagonal says more about rounding than about F.
+        return np.maximum(diagonal, 0) + 1e-2 * diagonal.mean() + 1e-30
+
+    def _bounded(self, point: Point, move: Array, product: Array, allowed: float | None) -> Step:
+        """The step for a move. Its bound is worked out only if it can be within `allowed`."""
+        objective, penalty = self.objective, self.objective.penalty
+        slope = point.gradient - penalty.smooth_gradient(point.theta)
+        step = step_from(objective, point, move, -slope - product, float(np.vdot(move, product)))
+        if allowed is None or not penalty:
+            return step._replace(bound=math.inf)
+        if objective.intercept and step.decrease <= allowed:
+            move, product = self._with_best_intercept(move, product, slope)
+            pull = -slope - product
+            if np.abs(pull[:, 0]).max() <= 1e-14:
+                pull[:, 0] = 0
+            return step_from(objective, point, move, pull, float(np.vdot(move, product)))
+        return step
+
+    def _with_best_intercept(
+        self, move: Array, product: Array, slope: Array
+    ) -> tuple[Array, Array]:
+        """The intercept has no penalty to absorb a residual, so a proof needs it solved exactly."""
+        outputs = len(move)
+        units = np.zeros((outputs, *move.shape))
+        units[range(outputs), range(outputs), 0] = 1
+        bent = np.array([self.objective.hessian_product(self.point, unit) for unit in units])
+        amounts = np.linalg.lstsq(bent[:, :, 0], -(slope + product)[:, 0], rcond=1e-12)[0]
+        return move + np.tensordot(amounts, units, 1), product + np.tensordot(amounts, bent, 1)
+
+    def _working_set(self, point: Point, steepest: Array) -> Array | None:
+        """The columns in use and those that pull hardest, if a matrix on them is affordable."""
+        used = point.theta[:, 1:].any(axis=0)
+        urge = np.where(used, np.inf, np.abs(steepest[:, 1:]).max(axis=0))
+        room = MATRIX_LIMIT // len(point.theta) - 1
+        wanted = min(np.count_nonzero(urge), max(2 * used.sum(), _FIRST_COLUMNS))
+        if wanted > room and used.sum() > 0.9 * room:
+            return None
+        # Columns that nearly pull hard enough come along, since the step may bring them in.
+        nearness = np.abs(point.gradient[:, 1:]).max(axis=0) - self.objective.penalty.l1[1:]
+        size = min(int(1.2 * wanted) + 1, room, len(urge))
+        return np.sort(np.argpartition(-np.where(used, np.inf, nearness), size - 1)[:size])
+
+    def _step_on(self, columns: Array, point: Point, allowed: float, damping: float) -> Step:
+        places = np.append(0, columns + 1)
+        small = Point(
+            point.theta[:, places], point.loss, point.value, point.size, point.gradient[:, places]
+        )
+        inner = MatrixModel(self.objective.with_columns(columns), small).step(small, 0, damping)
+        move = np.zeros(self.objective.shape)
+        move[:, places] = inner.move
+        if inner.decrease > allowed or damping:
+            # Finite, to say that the model has a minimum; F itself always bounds F − F*.
+            return Step(move, inner.decrease, math.inf if damping else point.value)
+        return self._bounded(point, move, self.objective.hessian_product(self.point, move), allowed)

@@ -1,0 +1,118 @@
+"""Newton's method, for every loss and penalty that has no formula.
+
+On tall data the Hessian costs many passes, so the method starts from the optimum of a sample and
+that sample's Hessian, keeps it current by BFGS updates, and forms a true one only when a step is
+slow. Where the model has no minimum or misleads, damping bends the step towards the gradient.
+"""
+
+import math
+from dataclasses import replace
+
+from steepest.objective import Objective, Point
+from steepest.penalties import Penalty
+from steepest.solvers.driver import Method, Recorder, Rule, run
+from steepest.solvers.gauge import Gauge
+from steepest.solvers.line_search import line_search
+from steepest.solvers.quadratic import MatrixModel, Step
+from steepest.types import Array
+
+# Rows for each weight of an output at which a sample's Hessian is within about a tenth.
+_SAMPLE_ROWS = 200
+# A stand-in Hessian is kept while each step leaves at most this share of the gap.
+_QUICK = 0.1
+# Below this many values, any Hessian takes less time than it takes to think about it.
+_SMALL = 2**18
+_LEAST_DAMPING, _FIRST_DAMPING, _MOST_DAMPING = 1e-10, 1e-4, 1e12
+
+
+class Newton(Method):
+    name = "Newton's method"
+
+    def __init__(self, gauge: Gauge, start: Point, stand_in: MatrixModel | None = None) -> None:
+        self.objective, self._gauge, self.point = gauge.objective, gauge, start
+        self._stand_in, self._damping = stand_in, 0.0
+        self._step = self._plan(math.inf)
+
+    def advance(self, epoch: int) -> str | None:
+        gauge, before = self._gauge, self.point
+        if self._stand_in and gauge.knows_step(before):
+            self._step = self._plan(0)
+        while not (found := self._search()):
+            if not self._stand_in:
+                if self._damping > _MOST_DAMPING or self._step.decrease <= 1e-30 * before.value:
+                    return "stalled"
+                self._damping = max(100 * self._damping, _FIRST_DAMPING)
+            self._step = self._plan(0)
+        self.point, self.rate = found
+
+        if self.rate < 0.1 and not self.objective.loss.likelihood:
+            self._damping = max(self._damping / self.rate, _LEAST_DAMPING / self.rate)
+        elif self.rate >= 1:
+            self._damping *= (self._damping > _LEAST_DAMPING) / 10 / self.rate
+        if self.objective.rows.n_values > _SMALL and not self.objective.loss.quadratic:
+            model = self._stand_in or gauge.model(before)
+            if isinstance(model, MatrixModel):
+                self._stand_in = model.updated(before, self.point)
+        self._step = self._plan(_QUICK * self._step.decrease)
+        return None
+
+    def _search(self) -> tuple[Point, float] | None:
+        step = self._step
+        return line_search(self.objective, self.point, step.move, keep_signs=step.keeps_signs)
+
+    def _plan(self, hoped: float) -> Step:
+        """The next step: by the stand-in if that leaves less than `hoped` to gain."""
+        step = (
+            self._stand_in.step(self.point, 0, self._damping) if self._stand_in and hoped else None
+        )
+        if step is None or not 0 < step.decrease < hoped:
+            self._stand_in = None
+            step = self._gauge.step(self.point, self._damping)
+            if not self._damping and self._unbounded(step):
+                self._damping = _FIRST_DAMPING
+                step = self._gauge.step(self.point, self._damping)
+        self.expected = step.decrease
+        return step
+
+    def _unbounded(self, step: Step) -> bool:
+        """Whether the model falls without end, as where all of a column's rows are outliers."""
+        if self.objective.loss.quadratic or self.objective.loss.likelihood:
+            return False
+        return step.bound >= self.point.value and self._gauge.close(self.point, step.decrease)
+
+
+def start_newton(gauge: Gauge) -> Newton:
+    """Newton's method from the best start that is cheap to find."""
+    objective = gauge.objective
+    size = _SAMPLE_ROWS * objective.shape[1]
+    if objective.rows.n_rows > 4 * size and math.isfinite(gauge.price):
+        sample = objective.on(objective.rows.sample(size))
+        if sample.weight > 0:
+            # A trace of ridge keeps the sample's optimum finite where it misses a rare level.
+            l2 = sample.penalty.l2 + 0.05 / size
+            l2[0] = 0
+            sample = replace(sample, penalty=Penalty(sample.penalty.l1, l2))
+            rough = Gauge(sample, 0.3 / _SAMPLE_ROWS)
+            found = approach(rough, sample.flat_model())
+            start = objective.evaluate(found.theta)
+            if start.size < objective.baseline * 1.1:
+                hessian = rough.matrix(found).hessian
+                same = MatrixModel(objective, start, hessian)
+                return Newton(gauge, start, same if same.free.sum() == len(hessian) else None)
+    return Newton(gauge, objective.evaluate(objective.flat_model()))
+
+
+def approach(gauge: Gauge, start: Array, steps: int = 50) -> Point:
+    """A point that Newton's method believes to be within the gauge's tol, with no proof."""
+    method = Newton(gauge, gauge.objective.evaluate(start))
+    for epoch in range(steps):
+        if gauge.close(method.point, method.expected) or method.advance(epoch):
+            break
+    return method.point
+
+
+def find_separation(objective: Objective, point: Point) -> Array | None:
+    """A direction in which the loss falls for ever, if Newton's method finds one from the point."""
+    gauge = Gauge(objective, 1e-6)
+    run(Newton(gauge, point), Rule(100, "gap", gauge.tol), Recorder(), gauge)
+    return gauge.separation

@@ -1,0 +1,80 @@
+"""Descent that needs no rate, for any F: limited-memory BFGS.
+
+The gradient is bent by the last steps and the changes of gradient that they caused, at O(d) for
+each. Under l1 only the weights that are free to move take part, and none may cross zero in one
+step. With mini-batches, a stochastic epoch comes before each such step.
+"""
+
+from collections import deque
+
+import numpy as np
+
+from steepest.objective import Objective, Point
+from steepest.solvers.conjugate import memory_for
+from steepest.solvers.driver import Method
+from steepest.solvers.line_search import line_search
+from steepest.solvers.variance_reduction import VarianceReduced
+from steepest.types import Array
+
+# Beyond this many pairs, the older ones describe a Hessian that has since changed.
+_MOST_PAIRS = 100
+
+
+class QuasiNewton(Method):
+    def __init__(self, objective: Objective, start: Array, epochs: VarianceReduced | None) -> None:
+        self.objective, self._epochs = objective, epochs
+        self.name = f"{epochs.name} with L-BFGS" if epochs else "L-BFGS"
+        self.point = objective.evaluate(start)
+        self._pairs: deque[tuple[Array, Array]] = deque(maxlen=memory_for(objective, _MOST_PAIRS))
+
+    def advance(self, epoch: int) -> str | None:
+        before = self.point
+        if self._epochs:
+            trial = self.objective.evaluate(self._epochs.run(before))
+            if trial.value < before.value:
+                self._move_to(trial)
+            else:
+                self._epochs.rate /= 2
+        if not self._descend():
+            self._pairs.clear()
+            self._descend()
+        if self._epochs:
+            self.rate = self._epochs.rate
+        return "stalled" if self.point is before else None
+
+    def _descend(self) -> bool:
+        point = self.point
+        steepest = self.objective.penalty.steepest(point.theta, point.gradient)
+        found = line_search(self.objective, point, self._direction(steepest), keep_signs=True)
+        if found:
+            self._move_to(found[0])
+            self.rate = float(np.linalg.norm(self._pairs[-1][0]) / np.linalg.norm(steepest))
+        return found is not None
+
+    def _move_to(self, point: Point) -> None:
+        step, change = point.theta - self.point.theta, point.gradient - self.point.gradient
+        self._pairs.append((step.ravel(), change.ravel()))
+        self.point = point
+
+    def _direction(self, steepest: Array) -> Array:
+        """The two-loop recursion, on the weights that are free to move."""
+        free: Array | slice = slice(None)
+        if self.objective.penalty.has_l1:
+            held = (self.point.theta == 0) & (steepest == 0) & (self.objective.penalty.l1 > 0)
+            free = np.flatnonzero(~held)
+        bent = -steepest.ravel()[free]
+        seen = [(step[free], change[free]) for step, change in self._pairs]
+        pairs = [(s, y, c) for s, y in seen if (c := s @ y) > 1e-12 * (s @ s * (y @ y)) ** 0.5]
+        amounts = []
+        for step, change, curvature in reversed(pairs):
+            amounts.append(step @ bent / curvature)
+            bent -= amounts[-1] * change
+        if pairs:
+            bent *= pairs[-1][2] / (pairs[-1][1] @ pairs[-1][1])
+        else:
+            bent /= self.objective.loss.most_curvature + 2 * self.objective.penalty.l2.max()
+        for (step, change, curvature), amount in zip(pairs, reversed(amounts), strict=True):
+            bent += (amount - change @ bent / curvature) * step
+        direction = np.zeros(steepest.size)
+        direction[free] = bent
+        return direction.reshape(steepest.shape)
