@@ -1,0 +1,1 @@
+"""Steepest beside its fastest peers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,1 @@
+"""What the data and a run can tell: curvature, findings, sweeps and standard errors."""

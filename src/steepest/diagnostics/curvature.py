@@ -1,0 +1,112 @@
+"""The curvature of least squares, which decides what learning rates can do."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from steepest.coordinates import Coordinates
+from steepest.data.arrays import as_matrix, as_weights
+from steepest.data.frames import column_names
+from steepest.data.moments import Gram, Triangle, Variances
+from steepest.data.rows import MemoryRows, Rows
+from steepest.data.threads import serial_blas
+from steepest.losses import Squared
+from steepest.objective import Objective
+from steepest.settings import Settings
+from steepest.solvers.lanczos import extreme_eigenvalues
+from steepest.solvers.least_squares import NormalEquations
+
+# Up to this many columns the Gram matrix is quicker than Lanczos' method, and exact.
+_EXACT_COLUMNS = 600
+
+
+@dataclass(frozen=True)
+class Curvature:
+    """The ends of the spectrum of the Hessian (2/n)·AᵀA, with A = [1 X]."""
+
+    largest: float
+    smallest: float
+    """The smallest eigenvalue that is not zero."""
+
+    @property
+    def condition(self) -> float:
+        return self.largest / self.smallest
+
+    @property
+    def max_stable_rate(self) -> float:
+        """Full-batch descent diverges above this rate."""
+        return 2 / self.largest
+
+    @property
+    def best_rate(self) -> float:
+        """The constant rate at which full-batch descent is quickest."""
+        return 2 / (self.largest + self.smallest)
+
+    def __repr__(self) -> str:
+        names = ("largest", "smallest", "condition", "max_stable_rate", "best_rate")
+        return f"Curvature({', '.join(f'{name}={getattr(self, name):.6g}' for name in names)})"
+
+
+def curvature(
+    X: Any, standardize: bool = True, *, fit_intercept: bool = True, sample_weight: Any = None
+) -> Curvature:
+    """The curvature of the mean squared error on these columns, standardized or raw.
+
+    Beyond 600 columns the figures come from Lanczos' method, and `smallest` can be too high when
+    the condition number is above about 10,000.
+    """
+    matrix = as_matrix(X)
+    n_rows = matrix.shape[0]
+    rows = MemoryRows.of(matrix, np.zeros(n_rows), as_weights(sample_weight, n_rows))
+    settings = Settings(standardize=standardize, fit_intercept=fit_intercept)
+    with serial_blas, np.errstate(all="ignore"):
+        found = curvature_of(rows, settings, column_names(X))
+    if not found.largest:
+        raise ValueError("X is zero everywhere, so without an intercept it has no curvature.")
+    return found
+
+
+def curvature_of(rows: Rows, settings: Settings, names: Any = None, steps: int = 400) -> Curvature:
+    """The curvature in the coordinates in which `settings` state F."""
+    intercept = settings.fit_intercept
+    if rows.n_columns > _EXACT_COLUMNS:
+        return _by_lanczos(rows, settings, names, steps)
+    for form in (Gram, Triangle):
+        moments = form.of(rows, names).as_fitted(intercept)
+        coordinates = Coordinates.of(moments, settings)
+        equations = NormalEquations(moments, coordinates)
+        if factor := equations.factor(rows=rows):
+            break
+    assert factor is not None
+
+    # A has the singular values of [[1, offset], [0, R·stretch]], where RᵀR is the centred Gram.
+    frame, stated = coordinates.frame, coordinates.stated
+    stretch, offset = (
+        frame.x_scale / stated.x_scale,
+        (frame.x_mean - stated.x_mean) / stated.x_scale,
+    )
+    root, inverse = equations.root(factor)[:, :-1] * stretch, factor.root / stretch[:, None]
+    if intercept:
+        root = np.block([[1, offset], [np.zeros((len(root), 1)), root]])
+        inverse = np.block([[1, -offset @ inverse], [np.zeros((len(inverse), 1)), inverse]])
+    values = np.linalg.svd(root, compute_uv=False)
+    # The inverse keeps the digits of the smallest value, however far the columns are from zero.
+    whole = factor.rank == rows.n_columns
+    smallest = 1 / np.linalg.norm(inverse, 2) if whole else values[factor.rank + intercept - 1]
+    return Curvature(float(2 * values[0] ** 2), float(2 * smallest**2))
+
+
+def _by_lanczos(rows: Rows, settings: Settings, names: Any, steps: int) -> Curvature:
+    moments = Variances.of(rows, names).as_fitted(settings.fit_intercept)
+    coordinates = Coordinates.of(moments, settings)
+    objective = Objective(
+        rows=rows,
+        loss=Squared(),
+        penalty=coordinates.penalty(0, 0),
+        coordinates=replace(coordinates, frame=coordinates.stated),
+        weight=moments.weight,
+        intercept=settings.fit_intercept,
+    )
+    smallest, largest = extreme_eigenvalues(objective, steps)
+    return Curvature(largest, smallest)

@@ -1,0 +1,190 @@
+"""What the five estimators share: checking input, holding a model and showing it."""
+
+import os
+from collections.abc import Callable
+from dataclasses import fields
+from inspect import signature
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import DataConversionWarning, NotFittedError
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import validate_data
+
+from steepest import modelfile
+from steepest.data.arrays import as_matrix, as_target, as_vector, as_weights
+from steepest.data.frames import column_names
+from steepest.data.labels import encode_labels
+from steepest.data.rows import MemoryRows
+from steepest.diagnostics.summary import Summary
+from steepest.errors import warn_if_short
+from steepest.estimators.warnings import warn
+from steepest.fitting import Problem, Start, fit_problem
+from steepest.losses import LOSSES, loss_names
+from steepest.model import Model
+from steepest.settings import Settings
+from steepest.types import Array
+
+
+class Unavailable(AttributeError, ValueError):
+    """A fitted attribute that this model does not have. The message says why."""
+
+
+def fitted(read: Callable[[Model], Any], doc: str, needs: str = "") -> Any:
+    """A fitted attribute that is read from the model. It exists unless that gives None."""
+
+    def get(self: "Estimator") -> Any:
+        model = self.model_
+        try:
+            value = read(model)
+        except ValueError as error:
+            raise Unavailable(str(error)) from None
+        if value is None:
+            raise Unavailable(f"This attribute exists only {needs}.")
+        return value
+
+    return property(get, doc=doc)
+
+
+class Estimator(BaseEstimator):
+    _settings_type: ClassVar[type[Settings]]
+    _classifies: ClassVar[bool]
+    _parameters: ClassVar[tuple[str, ...]]
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if hasattr(cls, "_settings_type"):
+            known, taken = fields(cls._settings_type), signature(cls.__init__).parameters
+            cls._parameters = tuple(item.name for item in known if item.name in taken)
+
+    report_ = fitted(lambda model: model.report, "How the fit ended, and how near the optimum.")
+    standardizer_ = fitted(lambda model: model.standardizer, "The coordinates of the objective.")
+    n_iter_ = fitted(lambda model: model.n_iter, "Epochs of descent, or steps of a direct solver.")
+    l1_ = fitted(lambda model: model.l1, "The l1 strength that was used.")
+    l2_ = fitted(lambda model: model.l2, "The l2 strength that was used.")
+    n_features_in_ = fitted(lambda model: model.n_columns, "The number of columns.")
+    feature_names_in_ = fitted(
+        lambda model: model.names and np.array(model.names, object),
+        "The names of the columns.",
+        "after a fit on a frame with named columns",
+    )
+
+    @property
+    def model_(self) -> Model:
+        """Everything that was fitted, as one immutable object."""
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._model
+
+    def predict(self, X: Any) -> Array:
+        """The predicted target, or label, of each row."""
+        return self.model_.predict(self._same_columns(X))
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """The coefficients with standard errors, tests and confidence intervals."""
+        return self.model_.summary(level)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, replacing the file atomically. `steepest.load` opens it."""
+        modelfile.write(path, self.model_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in self.__dict__
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    @classmethod
+    def _restore(cls, model: Model) -> Self:
+        estimator = cls(**{name: getattr(model.settings, name) for name in cls._parameters})
+        estimator._model = model
+        return estimator
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, start: Start | None = None) -> Self:
+        model = fit_problem(self._problem(X, y, sample_weight), start)
+        warn_if_short(model.report)
+        self._model = model
+        return self
+
+    def _problem(self, X: Any, y: Any, sample_weight: Any) -> Problem:
+        settings, matrix = self._settings(), as_matrix(X)
+        n_rows = matrix.shape[0]
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        if getattr(y, "shape", ())[1:] == (1,):
+            message = "A column-vector y was passed when a 1d array was expected; using its column."
+            warn(message, DataConversionWarning)
+        weight, classes = as_weights(sample_weight, n_rows), None
+        if self._classifies:
+            classes, y = encode_labels(as_vector(y, "y", n_rows), weight)
+        rows = MemoryRows.of(matrix, as_target(y, n_rows), weight)
+        return Problem(rows, settings, column_names(X), classes)
+
+    def _settings(self) -> Settings:
+        values = {name: getattr(self, name) for name in self._parameters}
+        if "loss" in values and values["loss"] not in (
+            allowed := loss_names(classes=self._classifies)
+        ):
+            raise ValueError(
+                f"{type(self).__name__} takes the loss {' or '.join(map(repr, allowed))}; "
+                f"got {values['loss']!r}."
+            )
+        if isinstance(values.get("random_state"), np.random.RandomState | np.random.Generator):
+            values["random_state"] = int(values["random_state"].random() * 2**53)
+        if isinstance(values.get("class_weight"), dict):
+            values["class_weight"] = dict(values["class_weight"])
+        return self._settings_type(**values)
+
+    def _same_columns(self, X: Any) -> Any:
+        """X, once its column names are seen to be those of the fit, in the same order."""
+        names, given = self.model_.names, column_names(X)
+        if names and given and given != names:
+            validate_data(self, X, reset=False, skip_check_array=True)
+        return X
+
+
+class Regressor(RegressorMixin, Estimator):
+    _classifies = False
+
+    coef_ = fitted(lambda model: model.coef[0], "A slope for each column, in raw units.")
+    intercept_ = fitted(lambda model: float(model.intercept[0]), "In raw units.")
+    coef_se_ = fitted(lambda model: model.standard_errors()[0, 1:], "NaN where not determined.")
+    intercept_se_ = fitted(lambda model: float(model.standard_errors()[0, 0]), "In raw units.")
+    delta_ = fitted(lambda model: model.delta, "In the target's units.", "for the Huber loss")
+
+    def predict_interval(self, X: Any, level: float = 0.95) -> tuple[Array, Array]:
+        """(low, high), between which each new row's target falls with probability `level`."""
+        return self.model_.predict_interval(self._same_columns(X), level)
+
+
+def has_probabilities(estimator: "Classifier") -> bool:
+    source = estimator.model_.settings if estimator.__sklearn_is_fitted__() else estimator
+    name = getattr(source, "loss", "perceptron")
+    if not (name in list(LOSSES) and LOSSES[name].likelihood):
+        raise AttributeError(f"The loss {name!r} gives no probabilities; 'logistic' does.")
+    return True
+
+
+class Classifier(ClassifierMixin, Estimator):
+    _classifies = True
+
+    classes_ = fitted(lambda model: model.classes, "The labels, sorted.")
+    coef_ = fitted(lambda model: model.coef, "Raw slopes: one row, or one for each of 3+ classes.")
+    intercept_ = fitted(lambda model: model.intercept, "One for each row of `coef_`.")
+    coef_se_ = fitted(lambda model: model.standard_errors()[:, 1:], "NaN where not determined.")
+    intercept_se_ = fitted(lambda model: model.standard_errors()[:, 0], "In raw units.")
+
+    def decision_function(self, X: Any) -> Array:
+        """Each row's score for the second of two classes, or for each of three or more."""
+        scores = self.model_.scores(self._same_columns(X))
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    @available_if(has_probabilities)
+    def predict_proba(self, X: Any) -> Array:
+        """Each row's probability for each of `classes_`."""
+        return self.model_.predict_proba(self._same_columns(X))

@@ -1,0 +1,39 @@
+"""From rows and settings to a model. The estimators and the command line both come through here.
+
+Nothing here warns: the verdict is in the model's report.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from steepest.data.rows import Rows
+from steepest.data.threads import serial_blas
+from steepest.fitting import least_squares
+from steepest.fitting.problem import Problem, Start
+from steepest.model import Model
+from steepest.settings import Settings
+from steepest.types import Array, Progress
+
+__all__ = ["Problem", "Start", "fit_problem", "fit_rows"]
+
+
+def fit_rows(
+    rows: Rows,
+    settings: Settings,
+    *,
+    names: Sequence[str] | None = None,
+    classes: Array | None = None,
+    progress: Progress | None = None,
+) -> Model:
+    """Fit the rows. For classes, a row's y is its label's position in `classes`."""
+    return fit_problem(Problem(rows, settings, tuple(names) if names else None, classes, progress))
+
+
+def fit_problem(problem: Problem, start: Start | None = None) -> Model:
+    with serial_blas, np.errstate(all="ignore"):
+        if least_squares.applies(problem):
+            return least_squares.fit(problem)
+        from steepest.fitting import iterative  # It loads Numba, which least squares does without.
+
+        return iterative.fit(problem, start or Start())

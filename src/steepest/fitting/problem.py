@@ -1,0 +1,121 @@
+"""What is to be fitted, and the checks and notes that every solver shares."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from steepest.coordinates import Coordinates
+from steepest.data.arrays import as_numbers, refuse_non_finite
+from steepest.data.moments import Moments
+from steepest.data.rows import Rows
+from steepest.data.standardizer import Standardizer
+from steepest.diagnostics import notes
+from steepest.errors import name_columns
+from steepest.model import Model
+from steepest.results import Report
+from steepest.settings import Settings
+from steepest.types import Array, Progress
+
+# Beyond these, a column's sum or the inverse of its scale would overflow.
+_SMALLEST_SCALE, _LARGEST_SCALE = 1e-300, 1e300
+
+
+@dataclass(frozen=True)
+class Problem:
+    rows: Rows
+    settings: Settings
+    names: tuple[str, ...] | None = None
+    classes: Array | None = None
+    progress: Progress | None = None
+
+    def check(self, moments: Moments) -> None:
+        """Refuse what no solver could fit, from the moments of [X y] about their mean."""
+        if moments.scale[-1] == 0 and not self.settings.classifies:
+            single = " There is only 1 sample." * (self.rows.n_rows == 1)
+            raise ValueError(
+                f"The target is constant: it is {moments.mean[-1]:g} in every row that has weight, "
+                f"so there is nothing to fit.{single}"
+            )
+        if moments.unit.min() != moments.unit.max() or moments.unit[0] != 1:
+            scale = np.where(moments.scale == 0, 1, moments.scale)
+            extreme = np.flatnonzero(~((scale > _SMALLEST_SCALE) & (scale < _LARGEST_SCALE)))
+            if len(extreme):
+                is_target = extreme[0] == len(scale) - 1
+                where = "the target" if is_target else name_columns(extreme[:1], self.names)
+                raise ValueError(
+                    f"The values of {where} spread by {scale[extreme[0]]:.3g}; that must be "
+                    f"between {_SMALLEST_SCALE:g} and {_LARGEST_SCALE:g}. Change its unit."
+                )
+
+
+def finished_model(
+    settings: Settings,
+    names: tuple[str, ...] | None,
+    coordinates: Coordinates,
+    report: Report,
+    found: Iterable[str | None],
+    **fields: Any,
+) -> Model:
+    """The model, with the solver's notes in its report, and those that any fit can earn."""
+    coef = fields["coef"]
+    if not (np.isfinite(coef).all() and np.isfinite(fields["intercept"]).all()):
+        huge = np.flatnonzero(~np.isfinite(coef).all(axis=0))
+        what = (
+            f"The coefficient of {name_columns(huge[:1], names)}" if len(huge) else "The intercept"
+        )
+        raise ValueError(
+            f"{what} overflows in raw units. Change the unit of that or of the target."
+        )
+    general = (
+        notes.constant_columns(coordinates.spread, coef, names),
+        notes.all_slopes_zero(coef, fields["l1"]),
+        notes.light_weights(fields["weight"], fields["n_rows"]),
+    )
+    report.notes.extend(filter(None, (report.warning, *found, *general)))
+    return Model(
+        settings=settings,
+        names=names,
+        standardizer=coordinates.stated,
+        frame=coordinates.frame,
+        report=report,
+        **fields,
+    )
+
+
+@dataclass(frozen=True)
+class Start:
+    """Starting weights in raw units. What is not given starts at zero in the coordinates of F."""
+
+    coef: Any = None
+    intercept: Any = None
+
+    def __bool__(self) -> bool:
+        return self.coef is not None or self.intercept is not None
+
+    def weights(self, frame: Standardizer, shape: tuple[int, int], intercept: bool) -> Array:
+        outputs, width = shape
+        if not self:
+            return np.zeros(shape)
+        coef = _shaped(0 if self.coef is None else self.coef, "coef_init", (outputs, width - 1))
+        level = _shaped(
+            0 if self.intercept is None else self.intercept, "intercept_init", (outputs,)
+        )
+        if level.any() and not intercept:
+            raise ValueError("intercept_init must be 0 or None when fit_intercept=False.")
+        theta = frame.from_raw(coef, level)
+        if self.intercept is None:
+            theta[:, 0] = 0
+        if not np.isfinite(np.square(theta)).all():
+            raise ValueError("coef_init or intercept_init is so large that the loss overflows.")
+        return theta
+
+
+def _shaped(values: Any, name: str, shape: tuple[int, ...]) -> Array:
+    array = as_numbers(values, name).astype(np.float64)
+    if array.ndim and array.shape not in (shape, shape[1:] if shape[0] == 1 else shape):
+        raise ValueError(f"{name} has shape {array.shape}; it must be {shape} or a single number.")
+    array = np.broadcast_to(array, shape)
+    refuse_non_finite(array, name)
+    return array

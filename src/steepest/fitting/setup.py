@@ -1,0 +1,121 @@
+"""Building the objective that iterative solvers minimize, with every "auto" and "cv" settled."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from steepest.coordinates import Coordinates
+from steepest.data.block import Block
+from steepest.data.moments import Variances
+from steepest.data.rows import Rows
+from steepest.fitting.problem import Problem
+from steepest.losses import Huber, loss_for
+from steepest.objective import Objective
+from steepest.results import PenaltyPath
+from steepest.settings import PerceptronSettings
+from steepest.solvers.cross_validation import RowFolds
+from steepest.solvers.robust_scale import TargetSample
+from steepest.types import Array
+
+
+@dataclass(frozen=True)
+class Setup:
+    objective: Objective
+    l1: float
+    l2: float
+    delta: float | None
+    class_weights: Array | None
+    path: PenaltyPath | None
+
+
+def set_up(problem: Problem) -> Setup:
+    rows, settings = problem.rows, problem.settings
+    counts = class_weights = delta = path = None
+    if settings.classifies:
+        rows, counts, class_weights = _weigh_classes(problem)
+    moments = Variances.of(rows, problem.names)
+    problem.check(moments)
+    moments = moments.as_fitted(settings.fit_intercept)
+
+    l1, l2 = settings.l1, settings.l2
+    if l2 == "auto":
+        l2 = settings.classifies / (2 * moments.weight)
+    known_l1, known_l2 = (0.0 if strength == "cv" else float(strength) for strength in (l1, l2))
+    coordinates = Coordinates.of(moments, settings, known_l2)
+    if isinstance(settings, PerceptronSettings):
+        # Whether a score is exactly zero matters, so it must be worked out in one way only.
+        coordinates = replace(coordinates, frame=coordinates.stated)
+    objective = Objective(
+        rows=rows,
+        loss=loss_for(settings.loss, 0 if counts is None else len(counts)),
+        penalty=coordinates.penalty(known_l1, known_l2),
+        coordinates=coordinates,
+        weight=moments.weight,
+        intercept=settings.fit_intercept,
+    )
+    objective.tally.passes += 1
+    if counts is not None:
+        objective = _for_classes(objective, counts)
+    if isinstance(objective.loss, Huber):
+        objective, delta = _made_robust(objective, settings.delta, known_l1, known_l2)
+    if "cv" in (l1, l2):
+        l1, l2, path = RowFolds(objective).choose(l1, l2)
+        objective = replace(objective, penalty=objective.coordinates.penalty(l1, l2))
+    return Setup(objective, float(l1), float(l2), delta, class_weights, path)
+
+
+def _weigh_classes(problem: Problem) -> tuple[Rows, Array, Array | None]:
+    """The rows with the class weights in their weights, each class's total, and those weights."""
+    assert problem.classes is not None
+    rows, labels, wanted = problem.rows, problem.classes.tolist(), problem.settings.class_weight
+    counts = rows.total(partial(_class_totals, len(labels)))
+    if np.count_nonzero(counts) < 2:
+        only = [label for label, count in zip(labels, counts, strict=True) if count]
+        if not only:
+            raise ValueError("sample_weight is zero for every row; some weight must be above zero.")
+        raise ValueError(f"y has only one class, {only[0]!r}; a classifier needs at least two.")
+    if not counts.all():
+        raise ValueError(f"No row with any weight has the class {labels[counts.argmin()]!r}.")
+    if wanted is None:
+        return rows, counts, None
+    if wanted == "balanced":
+        factors = counts.mean() / counts
+    else:
+        unknown = [label for label in wanted if label not in labels]
+        # A fold of a cross-validation may lack a class; a slip of the pen leaves one unweighted.
+        if unknown and not all(label in wanted for label in labels):
+            raise ValueError(f"class_weight names {unknown}, but the classes are {labels}.")
+        factors = np.array([wanted.get(label, 1) for label in labels], np.float64)
+    return rows.map(partial(_by_class, factors)), counts * factors, factors
+
+
+def _class_totals(n_classes: int, block: Block) -> Array:
+    return np.bincount(block.y.astype(np.intp), block.weight, n_classes).astype(np.float64)
+
+
+def _by_class(factors: Array, block: Block) -> Block:
+    return block.reweighted(factors[block.y.astype(np.intp)])
+
+
+def _for_classes(objective: Objective, counts: Array) -> Objective:
+    """The objective with its outputs, its best constant model and that model's F₀."""
+    shares = counts / counts.sum()
+    constant = objective.loss.best_constant(shares[1:] if len(shares) == 2 else shares)
+    objective = replace(objective, constant=constant * objective.intercept)
+    return replace(objective, baseline=objective.loss.of_constant(objective.constant, shares))
+
+
+def _made_robust(
+    objective: Objective, delta: float | str, l1: float, l2: float
+) -> tuple[Objective, float]:
+    """The objective with the target measured from its median, and delta in the target's units."""
+    sample, coordinates = TargetSample(objective.rows, objective.intercept), objective.coordinates
+    if sample.scale:
+        frame = replace(coordinates.frame, y_mean=sample.centre, y_scale=sample.scale)
+        coordinates = replace(coordinates, frame=frame)
+    objective = replace(objective, coordinates=coordinates, penalty=coordinates.penalty(l1, l2))
+    scale = coordinates.frame.y_scale
+    delta = sample.automatic_delta(objective) * scale if delta == "auto" else float(delta)
+    baseline = sample.baseline(delta / scale) or min(delta / scale, 1) ** 2 / objective.rows.n_rows
+    return replace(objective, loss=Huber(delta / scale), baseline=baseline), delta

@@ -1,0 +1,190 @@
+"""The model file: one JSON object with a version number, a field of `Model` for each key."""
+
+import os
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any, Literal, get_type_hints
+
+import msgspec
+import numpy as np
+
+from steepest.data.moments import Gram, Moments, Triangle
+from steepest.files import replacing
+from steepest.model import Model
+from steepest.settings import Descent, Direct, PerceptronSettings, Settings
+from steepest.types import Array
+
+VERSION = 1
+
+_SETTINGS = {"descent": Descent, "direct": Direct, "perceptron": PerceptronSettings}
+_MOMENTS = {"gram": Gram, "triangle": Triangle}
+
+
+class _Header(msgspec.Struct):
+    format: Literal["steepest"]
+    version: int
+
+
+class _Labels(msgspec.Struct):
+    dtype: str
+    values: list[str | int | float | bool]
+
+
+def write(path: str | os.PathLike[str], model: Model, table: Any = None) -> None:
+    """Replace the file atomically. `table` describes the columns of a model of a table."""
+    document: dict[str, Any] = {"format": "steepest", "version": VERSION, "table": table}
+    document |= {item.name: getattr(model, item.name) for item in fields(model)}
+    document["settings"] = settings = _tagged(model.settings, _SETTINGS)
+    if isinstance(model.settings.class_weight, dict):  # JSON's keys could only be text.
+        settings["class_weight"] = list(model.settings.class_weight.items())
+    if model.moments is not None:
+        document["moments"] = _tagged(model.moments, _MOMENTS)
+    if model.classes is not None:
+        document["classes"] = _labels_out(model.classes)
+    encode = msgspec.json.Encoder(enc_hook=_plain).encode
+    lines = [b'  "%s": %s' % (key.encode(), encode(value)) for key, value in document.items()]
+    with replacing(path) as file:
+        file.write(b"{\n%s\n}\n" % b",\n".join(lines))
+
+
+def read(path: str | os.PathLike[str]) -> tuple[Model, Any]:
+    """The model, and the description of its table if it has one."""
+    text = Path(path).read_bytes()
+    try:
+        document = msgspec.json.decode(text, type=dict[str, Any])
+        version = msgspec.convert(document, _Header).version
+        if 1 <= version <= VERSION:
+            with np.errstate(all="ignore"):
+                return _model(document), document.get("table")
+    except (msgspec.MsgspecError, ValueError, TypeError, OverflowError, RecursionError) as error:
+        raise ValueError(f"{path} is damaged, or is not a Steepest model: {error}") from None
+    raise ValueError(
+        f"{path} has format version {version}, and this Steepest reads up to version {VERSION}. "
+        "If a newer Steepest saved it, upgrade to open it."
+    )
+
+
+def _model(document: dict[str, Any]) -> Model:
+    special = {"settings": _settings, "moments": _moments, "classes": _labels_in}
+    values: dict[str, Any] = {}
+    for name, kind in get_type_hints(Model).items():
+        if name not in document:
+            raise ValueError(f"it has no {name!r}")
+        try:
+            value = document[name]
+            values[name] = special[name](value) if name in special else _convert(value, kind)
+        except msgspec.ValidationError as error:
+            raise ValueError(f"in {name!r}: {error}") from None
+    model = Model(**values)
+    _check(model)
+    return model
+
+
+def _check(model: Model) -> None:
+    """Require that the arrays fit together, since kernels index them without checks."""
+    if model.coef.ndim != 2 or not model.coef.size:
+        raise ValueError(f"'coef' has shape {model.coef.shape}, not outputs × columns")
+    outputs, d = model.coef.shape
+    n_classes = 0 if model.classes is None else len(model.classes)
+    if (
+        model.settings.classifies != (n_classes >= 2)
+        or outputs != (n_classes > 2) * (n_classes - 1) + 1
+    ):
+        raise ValueError(f"{n_classes} classes and {outputs} outputs do not suit its loss")
+    if model.names is not None and len(model.names) != d:
+        raise ValueError(f"it has {len(model.names)} names for {d} columns")
+    if model.n_rows < 0 or model.weight < 0 or min(model.l1, model.l2, model.delta or 0) < 0:
+        raise ValueError("a count or a penalty is negative")
+
+    expect("coef", model.coef, (outputs, d))
+    expect("intercept", model.intercept, (outputs,))
+    if model.class_weights is not None:
+        expect("class_weights", model.class_weights, (n_classes,))
+    for name, frame in (("standardizer", model.standardizer), ("frame", model.frame)):
+        expect(name, frame.x_mean, (d,))
+        expect(name, frame.x_scale, (d,))
+        if min(frame.x_scale.min(), frame.y_scale) <= 0:
+            raise ValueError(f"{name!r} has a scale that is not positive")
+    if model.uncertainty is not None:
+        for matrix in (model.uncertainty.root, model.uncertainty.null):
+            expect("uncertainty", matrix, (outputs * (d + 1), *matrix.shape[-1:]))
+    if (moments := model.moments) is not None:
+        for vector in (moments.mean, moments.mean_rest, moments.unit):
+            expect("moments", vector, (d + 1,))
+        height = (d + 1,) if isinstance(moments, Gram) else moments.second.shape[:1]
+        expect("moments", moments.second, (*height, d + 1))
+
+
+def expect(name: str, array: Array, shape: tuple[int, ...]) -> None:
+    """Require finite floats of that shape."""
+    if array.shape != shape:
+        raise ValueError(f"{name!r} has an array of shape {array.shape} where {shape} belongs")
+    if array.dtype != np.float64 or not np.isfinite(array).all():
+        raise ValueError(f"{name!r} holds something other than finite decimal numbers")
+
+
+def _tagged(value: Any, kinds: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "kind": next(tag for tag, kind in kinds.items() if type(value) is kind),
+        **asdict(value),
+    }
+
+
+def _untagged(value: Any, kinds: dict[str, Any]) -> Any:
+    tag = _convert(value, dict[str, Any]).get("kind")
+    if tag not in list(kinds):
+        raise ValueError(f"the kind {tag!r} is not one of {list(kinds)}")
+    return _convert(value, kinds[tag])
+
+
+def _settings(value: Any) -> Settings:
+    if isinstance(value, dict) and isinstance(value.get("class_weight"), list):
+        value = value | {"class_weight": dict(value["class_weight"])}
+    return _untagged(value, _SETTINGS)
+
+
+def _moments(value: Any) -> Moments | None:
+    return None if value is None else _untagged(value, _MOMENTS)
+
+
+def _labels_out(classes: Array) -> _Labels:
+    kind = classes.dtype.kind
+    values = classes.astype(str).tolist() if kind in "MS" else classes.tolist()
+    if kind == "O":
+        values = [value.item() if isinstance(value, np.generic) else value for value in values]
+    if not all(isinstance(value, str | int | float) for value in values):
+        raise ValueError(f"Labels such as {values[0]!r} cannot be saved; use text or numbers.")
+    return _Labels({"U": "str", "T": "str", "S": "bytes"}.get(kind, classes.dtype.name), values)
+
+
+def _labels_in(value: Any) -> Array | None:
+    if value is None:
+        return None
+    labels = _convert(value, _Labels)
+    if not labels.dtype.startswith(
+        ("str", "bytes", "object", "bool", "int", "uint", "float", "date")
+    ):
+        raise ValueError(f"labels cannot have the type {labels.dtype!r}")
+    return np.array(labels.values, labels.dtype)
+
+
+def _convert(value: Any, kind: Any) -> Any:
+    return msgspec.convert(value, kind, dec_hook=_array)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's values as JSON can hold them. It has no infinity, so that is written as text."""
+    if not isinstance(value, np.ndarray | np.generic):
+        raise ValueError(f"{value!r} cannot be saved; use plain numbers and text.")
+    if value.ndim and value.dtype.kind == "f" and not np.isfinite(value).all():
+        return np.where(np.isfinite(value), value.astype(object), value.astype(str)).tolist()
+    return value.tolist()
+
+
+def _array(kind: type, value: Any) -> Array:
+    array = np.array(value)
+    if array.dtype.kind == "U":
+        array = np.array(value, np.float64)
+    if array.dtype.kind not in "fi":
+        raise ValueError("expected an array of numbers")
+    return array
