@@ -1,0 +1,44 @@
+"""`steepest predict`."""
+
+import sys
+from typing import Annotated, Any
+
+from typer import Option
+
+from steepest.cli.arguments import READING, Files, ModelPath, check_output, option, with_options
+from steepest.cli.terminal import progress_bar, tell
+
+OUTPUT = {
+    "keep": option(list[str], "A,B", "Copy these columns to the output."),
+    "interval": option(float, "LEVEL", "Add the bounds of a prediction interval, such as 0.95."),
+}
+
+
+@with_options(OUTPUT | READING)
+def predict(
+    model: ModelPath,
+    files: Files,
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="FILE", help="Write the CSV here.")
+    ] = None,
+    **options: Any,
+) -> None:
+    """Write a prediction for each row of a table, as CSV. Classes get their probabilities too."""
+    from steepest.cli.csv_output import write_csv
+    from steepest.files import replacing
+    from steepest.tables.formats.sources import paths
+    from steepest.tables.model import TableModel
+    from steepest.tables.options import Reading
+    from steepest.tables.reader import Log
+
+    loaded, log = TableModel.read(model), Log()
+    keep, level = options.pop("keep") or (), options.pop("interval")
+    if output is not None:
+        check_output(output, [model, *paths(files)])
+    batches = loaded.predictions(files, Reading(**options), log, keep, level)
+    if output is None:
+        write_csv(batches, sys.stdout.buffer)
+    else:
+        with progress_bar(), replacing(output) as file:
+            write_csv(batches, file)
+    tell(*log.read, *log.notes)

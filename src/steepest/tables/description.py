@@ -1,0 +1,94 @@
+"""What a model file says of the table that the model was fitted on."""
+
+from typing import Self
+
+import msgspec
+import polars as pl
+
+from steepest.model import Model
+from steepest.tables import names
+from steepest.tables.columns import Column, Numbers, Pairs
+from steepest.tables.encoding import Encoding
+from steepest.tables.formats.sheet import Sheet
+from steepest.tables.notation import NUMBER, TEXT, Notation
+from steepest.tables.scores import Scores
+from steepest.tables.target import Target, name_target
+from steepest.types import Array
+
+UNNAMED_TARGET = "the target"
+
+
+class Account(msgspec.Struct, frozen=True):
+    """How a fit went: what was read and left out, what deserves a note, and the scores."""
+
+    read: list[str]
+    left_out: dict[str, str]
+    notes: list[str]
+    train: Scores
+    test: Scores | None
+    held_out: bool
+    """The test rows were held out of the source, not read from a file of their own."""
+
+
+class Table(msgspec.Struct):
+    """The columns that a model takes, and the one that it predicts."""
+
+    target: Target
+    encoding: Encoding
+    weight: str | None = None
+    positions: list[str] = []
+    """All columns in order, if training had no names for them. They then match by position."""
+    account: Account | None = None
+
+    @classmethod
+    def assumed(cls, model: Model, sparse: bool = False) -> Self:
+        """The table of a model that an estimator saved: numbers, or `sparse` LIBSVM pairs."""
+        means = model.frame.x_mean.tolist()
+        features = names.tidy(model.names or ()) or [f"column{j + 1}" for j in range(len(means))]
+        columns: list[Column] = [Pairs("features", list(range(1, len(means) + 1)))]
+        if not sparse:
+            columns = [Numbers(name, NUMBER, x) for name, x in zip(features, means, strict=True)]
+        classes = [] if model.classes is None else model.classes.tolist()
+        notation = TEXT if classes and isinstance(classes[0], str | bool) else NUMBER
+        positions = [] if model.names or sparse else [*features, UNNAMED_TARGET]
+        target = Target(UNNAMED_TARGET, notation, classes, None)
+        return cls(target, Encoding(columns, sparse), None, positions)
+
+    @property
+    def notations(self) -> dict[str, Notation]:
+        """The kind of each column, and how training saw it written."""
+        return {column.name: column.notation for column in self.encoding.columns}
+
+    def sources(self, sheet: Sheet, target: str | None = None) -> dict[str, str]:
+        """Return the name in `sheet` of each feature. `target` says where its target is, if any."""
+        wanted = {column.name: column.name for column in self.encoding.columns}
+        if not self.positions or (sheet.has_header and wanted.keys() <= set(sheet.columns)):
+            return wanted
+        own = [name for name in self.positions if name != self.target.name]
+        theirs = [name for name in sheet.columns if name not in sheet.margins]
+        if len(theirs) == len(own) + 1:
+            place = self.positions.index(self.target.name)
+            theirs.remove(name_target(sheet, target) if target else theirs[place])
+        if len(theirs) != len(own):
+            raise ValueError(
+                f"{sheet.name} has {names.counted(len(theirs), 'column')}. This model's columns "
+                f"have no names, so it needs {len(own)} in the order of training, or those and "
+                "the target."
+            )
+        return {name: source for name, source in zip(own, theirs, strict=True) if name in wanted}
+
+    def target_source(self, sheet: Sheet, asked: str | None) -> str:
+        """Return the name in `sheet` of the target."""
+        if asked or not (self.positions or self.target.name == UNNAMED_TARGET):
+            return name_target(sheet, asked or self.target.name)
+        if self.positions and self.target.name != UNNAMED_TARGET:
+            columns = [name for name in sheet.columns if name not in sheet.margins]
+            if len(columns) == len(self.positions):
+                return columns[self.positions.index(self.target.name)]
+        others = set(sheet.columns) - {*sheet.find(self.sources(sheet).values()), *sheet.margins}
+        return name_target(sheet, others.pop() if len(others) == 1 else None)
+
+    def outcomes(self, batch: pl.DataFrame) -> tuple[Array, Array | None]:
+        """Return the y of labelled rows, and their weights if they have any."""
+        weight = batch[self.weight].to_numpy() if self.weight in batch.columns else None
+        return self.target.encode(batch[self.target.name]), weight

@@ -1,0 +1,55 @@
+"""What every format is read into."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from steepest.tables import names
+
+LINE = " line"  # names are trimmed, so no column of the user's can have this one
+
+# Large enough that Python's share of the time vanishes, small enough to stay in the cache.
+BATCH_BYTES = 8 << 20
+
+
+@dataclass
+class Sheet:
+    """One table as its source stores it: cells may still be text.
+
+    Each batch has the `columns` and then `LINE`, the number by which a user finds the row.
+    """
+
+    name: str
+    columns: list[str]
+    batches: Iterator[pl.DataFrame] = field(default_factory=lambda: iter(()))
+    counts_in: str = "line"
+    has_header: bool = True
+    separator: str | None = None
+    target: str | None = None
+    """The target column, where the format fixes one."""
+    margins: tuple[str, ...] = ()
+    """Columns with no name, and no value in the first rows."""
+    notes: list[str] = field(default_factory=list)
+    """What was guessed or skipped; grows while the batches are read."""
+    plain: set[str] = field(default_factory=set)
+    """Columns that the consumer has found to be plain numbers, which a format may parse at once."""
+
+    def find(self, wanted: Iterable[str]) -> list[str]:
+        """Return this sheet's spelling of each name, or say which are missing."""
+        where = self.name if self.has_header else f"{self.name}, read with no header (--header),"
+        return names.find(wanted, self.columns, where)
+
+    def place(self, line: int) -> str:
+        """Return the words that locate a row in a message."""
+        return f"{self.name}, {self.counts_in} {line}"
+
+
+def numbered(frame: pl.DataFrame, first: int) -> pl.DataFrame:
+    """Return `frame` with `LINE` counting up from `first`."""
+    return frame.hstack([pl.int_range(first, first + frame.height, eager=True).alias(LINE)])
+
+
+def rows_per_batch(width: int) -> int:
+    """Return how many rows of `width` float64 values make a batch."""
+    return max(1, BATCH_BYTES // (8 * max(1, width)))

@@ -1,0 +1,119 @@
+"""Text files, perhaps compressed, as chunks of whole UTF-8 lines."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import sys
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import IO, Any
+
+import chardet
+
+from steepest.tables.formats.sheet import BATCH_BYTES
+from steepest.tables.limits import MAX_LINE_BYTES
+
+# Every guess is made from the first chunk, which is parsed the slow way; so it is a short one.
+HEAD_BYTES = 1 << 20
+
+# Unicode and the code pages that Windows saves in. Left to choose among all that it knows, the
+# detector takes a French table for Baltic.
+UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
+ENCODINGS = [*UNICODE, "cp1252", "cp1251", "cp932", "cp949", "gb18030"]
+
+
+def _only_member(stream: IO[bytes]) -> IO[bytes]:
+    archive = zipfile.ZipFile(stream)
+    names = [name for name in archive.namelist() if not name.startswith("__MACOSX/")]
+    files = [name for name in names if not name.endswith("/")]
+    if len(files) != 1:
+        raise zipfile.BadZipFile(f"it holds {len(files)} files, not one")
+    return archive.open(files[0])
+
+
+DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+    b"PK\x03\x04": _only_member,
+}
+
+
+@contextmanager
+def open_text(path: str, name: str, encoding: str | None) -> Iterator[tuple[Iterator[bytes], str]]:
+    """Yield the chunks of a file, or of standard input for "-", and the encoding it is read in."""
+    with ExitStack() as stack:
+        stream: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+        with _readable(name):
+            stream = _peekable(stream, stack)
+            head = stream.peek()
+            for magic, decompress in DECOMPRESSORS.items():
+                if head.startswith(magic):
+                    stream = _peekable(stack.enter_context(decompress(stream)), stack)
+            head = stream.peek()
+        if not encoding:
+            guess = chardet.detect(head, max_bytes=HEAD_BYTES, include_encodings=ENCODINGS)
+            encoding = guess["encoding"] or "utf-8"
+        encoding = codecs.lookup(encoding).name.replace("ascii", "utf-8")  # the rest may not be
+        if encoding != "utf-8" or b"\n" not in head:
+            stream = io.TextIOWrapper(stream, encoding)
+            stack.callback(stream.detach)
+        yield _chunks(stream, name), encoding
+
+
+def decode(chunk: bytes, name: str, first_line: int) -> str:
+    """Return a chunk as text, or say on which line it stops being UTF-8."""
+    try:
+        return chunk.decode()
+    except UnicodeDecodeError as error:
+        line = first_line + chunk.count(b"\n", 0, error.start)
+        raise _wrong_encoding(f"{name}, line {line},", error) from None
+
+
+def _peekable(stream: Any, stack: ExitStack) -> io.BufferedReader:
+    reader = io.BufferedReader(stream, HEAD_BYTES)
+    stack.callback(reader.detach)  # closing it would close standard input too
+    return reader
+
+
+def _chunks(stream: IO[Any], name: str) -> Iterator[bytes]:
+    def take(read: Callable[[int], bytes | str], size: int) -> bytes:
+        data = read(size)
+        return data.encode() if isinstance(data, str) else data
+
+    size = HEAD_BYTES
+    with _readable(name):
+        while chunk := take(stream.read, size):
+            rest = [take(stream.readline, MAX_LINE_BYTES)]
+            if len(rest[0]) >= MAX_LINE_BYTES:
+                raise ValueError(
+                    f"{name} has a line beyond the limit of {MAX_LINE_BYTES >> 20} MB."
+                )
+            # A quoted cell may hold line breaks. A stray quote never closes, so give up in time.
+            quotes, room = rest[0].count(b'"') + (b'"' in chunk and chunk.count(b'"')), HEAD_BYTES
+            while quotes % 2 and room > 0 and rest[-1]:
+                rest.append(take(stream.readline, MAX_LINE_BYTES))
+                quotes, room = quotes + rest[-1].count(b'"'), room - len(rest[-1])
+            yield b"".join([chunk, *rest])
+            size = BATCH_BYTES
+
+
+@contextmanager
+def _readable(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        raise _wrong_encoding(name, error) from None
+    except (EOFError, OSError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.error) as error:
+        raise ValueError(f"{name} cannot be read: {error}.") from None
+
+
+def _wrong_encoding(place: str, error: UnicodeDecodeError) -> ValueError:
+    return ValueError(
+        f"{place} is not {error.encoding} text. If this is a text file, name its encoding, "
+        "as in --encoding cp1252."
+    )

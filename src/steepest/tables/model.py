@@ -1,0 +1,231 @@
+"""A fitted model that takes tables and finds its columns by name."""
+
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from steepest import modelfile
+from steepest.diagnostics.summary import Summary
+from steepest.losses import LOSSES
+from steepest.model import Model, probabilities, winners
+from steepest.results import Report
+from steepest.tables import names, scores
+from steepest.tables.description import Table
+from steepest.tables.formats.sheet import Sheet
+from steepest.tables.formats.sources import Source
+from steepest.tables.notation import NUMBER
+from steepest.tables.options import Reading
+from steepest.tables.reader import KEPT, Log, Reader
+from steepest.tables.scorer import interval, scored
+from steepest.tables.scores import Case, Scores
+from steepest.tables.target import labelled
+from steepest.types import Array
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TableModel:
+    """What `steepest.fit` returns.
+
+    Methods that take a source accept whatever `fit` does, and its options for reading. Where the
+    rows hold something that training did not, such as a new level, they warn with a count.
+    """
+
+    model: Model
+    table: Table
+
+    @classmethod
+    def restore(cls, model: Model, table: Any) -> Self:
+        """Return the model of a file's two parts. A model saved by an estimator has no table."""
+        if table is None:
+            return cls(model, Table.assumed(model))
+        try:
+            restored = cls(model, msgspec.convert(table, Table))
+        except msgspec.ValidationError as error:
+            raise ValueError(
+                f"The model's description of its columns is damaged: {error}."
+            ) from None
+        classes = [] if model.classes is None else model.classes.tolist()
+        if (restored.features, restored.table.target.classes) != (list(model.names or ()), classes):
+            raise ValueError("The model is damaged: its columns do not match its coefficients.")
+        return restored
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> Self:
+        """Load any saved model as a table model."""
+        return cls.restore(*modelfile.read(path))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, for `steepest.load` or the command line."""
+        modelfile.write(path, self.model, msgspec.to_builtins(self.table))
+
+    @property
+    def features(self) -> list[str]:
+        """A name for each coefficient, such as `area` or `district=North`."""
+        return self.table.encoding.features
+
+    @property
+    def classes_(self) -> Array | None:
+        return self.model.classes
+
+    @property
+    def coef_(self) -> Array:
+        """In the order of `features`, shaped as in scikit-learn."""
+        return self.model.coef[0] if self.classes_ is None else self.model.coef
+
+    @property
+    def intercept_(self) -> Any:
+        return float(self.model.intercept[0]) if self.classes_ is None else self.model.intercept
+
+    @property
+    def report_(self) -> Report:
+        return self.model.report
+
+    def as_dict(self) -> dict[str, Any]:
+        """The fit as plain data: what `steepest fit --json` prints."""
+        coef, intercept = self.model.coef, self.model.intercept
+        slopes = [dict(zip(self.features, row, strict=True)) for row in coef.tolist()]
+        target, report = self.table.target, self.report_
+        account = msgspec.to_builtins(self.table.account) or {}
+
+        def by_class(values: list) -> Any:
+            return (
+                dict(zip(map(str, target.classes), values, strict=True))
+                if values[1:]
+                else values[0]
+            )
+
+        return {
+            "target": target.name,
+            "classes": target.classes or None,
+            "rows": self.model.n_rows,
+            "intercept": by_class(intercept.tolist()),
+            "coefficients": by_class(slopes),
+            "method": report.method,
+            "converged": report.converged,
+            "gap": report.gap if report.gap is not None and np.isfinite(report.gap) else None,
+            "certified": report.certified,
+            "columns": {column.name: column.describe() for column in self.table.encoding.columns},
+            **account,
+            "notes": [*account.get("notes", ()), *report.notes],
+        }
+
+    def __repr__(self) -> str:
+        count = names.counted(len(self.features), "coefficient")
+        return f"{self.table.target.describe()}, with {count}.\n{self.report_}"
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """The coefficient table, with standard errors."""
+        return self.model.summary(level)
+
+    def predict(self, source: Source, **reading: Any) -> Array:
+        """The amount or the class for each row."""
+        return self._collect(source, reading)["prediction"].to_numpy(writable=True)
+
+    def predict_proba(self, source: Source, **reading: Any) -> Array:
+        """Probabilities, with a row for each row and a column for each of `classes_`."""
+        if not self._gives_probabilities:
+            raise ValueError("Only a model fitted with the logistic loss gives probabilities.")
+        return self._collect(source, reading).drop("prediction").to_numpy(writable=True)
+
+    def predict_interval(
+        self, source: Source, level: float = 0.95, **reading: Any
+    ) -> tuple[Array, Array]:
+        """The bounds within which a new row's target lies with probability `level`."""
+        frame = self._collect(source, reading, level)
+        return frame["low"].to_numpy(writable=True), frame["high"].to_numpy(writable=True)
+
+    def score(self, source: Source, **reading: Any) -> float:
+        """R² or accuracy, as in scikit-learn."""
+        log = Log()
+        found = self.score_source(source, Reading(**reading), log)
+        _warn(log.notes, depth=3)
+        value = found.r2 if isinstance(found, scores.Errors) else found.accuracy
+        if value is None:
+            raise ValueError("R² needs a target that varies; it is the same in all of these rows.")
+        return value
+
+    def predictions(
+        self,
+        source: Source,
+        reading: Reading,
+        log: Log,
+        keep: Sequence[str] = (),
+        level: float | None = None,
+    ) -> Iterator[pl.DataFrame]:
+        """Yield `keep`, `prediction`, and probabilities or bounds, a batch at a time."""
+        with Reader(source, reading, log) as reader:
+            fitted, sheet = self._for(reader.sheet), reader.sheet
+            kept = sheet.find(dict.fromkeys(names.split(keep, sheet.columns)))
+            batches = reader.batches(fitted.table.sources(sheet), fitted.table.notations, kept)
+            done = False
+            for part, z in scored(self.model, fitted.table.encoding, batches, log.notes):
+                results = fitted._results(part, z, level)
+                if clash := results.keys() & kept:
+                    raise ValueError(f"Cannot keep {min(clash)!r}: the output has such a column.")
+                yield pl.DataFrame({name: part[KEPT + name] for name in kept} | results)
+                done = True
+            if not done:
+                raise ValueError(f"{sheet.name} has no rows.")
+
+    def score_source(
+        self, source: Source, reading: Reading, log: Log, target: str | None = None
+    ) -> Scores:
+        """Score the rows of a source. They are weighted if it has the training's weight column."""
+        with Reader(source, reading, log) as reader:
+            fitted, sheet = self._for(reader.sheet), reader.sheet
+            table, name = fitted.table, fitted.table.target.name
+            wanted = table.sources(sheet, target) | {name: table.target_source(sheet, target)}
+            known = table.notations | {name: table.target.notation}
+            if weight := table.weight if table.weight in sheet.columns else None:
+                wanted[weight], known[weight] = weight, NUMBER
+            batches = labelled(reader.batches(wanted, known), reader, name, weight)
+            return fitted.score_batches(batches, log.notes)
+
+    def score_batches(self, batches: Iterable[pl.DataFrame], notes: list[str]) -> Scores:
+        """Score typed rows that all have a target."""
+        table = self.table
+        parts = scored(self.model, table.encoding, batches, notes)
+        cases = (Case(z, *table.outcomes(part)) for part, z in parts)
+        if table.target.classes:
+            return scores.hits(cases, table.target.prior, self._gives_probabilities)
+        return scores.errors(cases, table.target.prior)
+
+    def _results(self, part: pl.DataFrame, z: Array, level: float | None) -> dict[str, Any]:
+        classes = self.table.target.classes
+        results = {"prediction": pl.Series(classes)[winners(z)] if classes else z[:, 0]}
+        if level is not None:
+            results["low"], results["high"] = interval(self.model, self.table.encoding, part, level)
+        if self._gives_probabilities:
+            labels = (f"probability_{label}" for label in classes)
+            results |= zip(labels, probabilities(z).T, strict=True)
+        return results
+
+    def _collect(self, source: Source, reading: dict, level: float | None = None) -> pl.DataFrame:
+        log = Log()
+        frame = pl.concat(self.predictions(source, Reading(**reading), log, level=level))
+        _warn(log.notes, depth=4)
+        return frame
+
+    def _for(self, sheet: Sheet) -> Self:
+        """This model, ready for a sheet: an estimator's takes LIBSVM as well as columns."""
+        assumed = self.table.target.prior is None
+        return (
+            replace(self, table=Table.assumed(self.model, True))
+            if assumed and sheet.target
+            else self
+        )
+
+    @property
+    def _gives_probabilities(self) -> bool:
+        return LOSSES[self.model.settings.loss].likelihood
+
+
+def _warn(notes: list[str], depth: int) -> None:
+    for note in notes:
+        warnings.warn(note, stacklevel=depth)

@@ -1,0 +1,194 @@
+"""Any source as batches of typed columns: floats for numbers and dates, strings for levels."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Self
+
+import polars as pl
+
+from steepest.tables import names, notation
+from steepest.tables.formats.sheet import LINE, Sheet
+from steepest.tables.formats.sources import Source, sheets
+from steepest.tables.notation import DATE, NUMBER, SPARSE, TEXT, Notation
+from steepest.tables.options import Reading
+
+KEPT = " kept "  # prefix of columns that pass through as written
+
+
+@dataclass(frozen=True)
+class Log:
+    """What a user should be told, gathered while rows stream past."""
+
+    read: list[str] = field(default_factory=list)
+    """A line for each sheet, with all that was guessed about it."""
+    notes: list[str] = field(default_factory=list)
+
+
+class Reader:
+    """Reads a source once, from start to end. A context manager, which closes its files.
+
+    `sheet` is the table being read, at first the first one. `notations` has the kind of every
+    column in which a value has been seen.
+    """
+
+    def __init__(self, source: Source, reading: Reading, log: Log) -> None:
+        self._reading, self.log = reading, log
+        self._sheets = sheets(source, reading)
+        self.sheet = next(self._sheets)
+        self.notations: dict[str, Notation] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._sheets.close()
+
+    def batches(
+        self, wanted: Mapping[str, str], known: Mapping[str, Notation], keep: Sequence[str] = ()
+    ) -> Iterator[pl.DataFrame]:
+        """Yield the `wanted` columns, `keep` as they are under the prefix `KEPT`, and `LINE`.
+
+        `wanted` maps a name in the batches to the name in the source. `known` fixes kinds; the
+        others are guessed from the first values. Until then a column has the type Null.
+        """
+        self.notations.update(known)
+        for sheet in chain([self.sheet], self._sheets):
+            self.sheet, rows = sheet, 0
+            found = sheet.find(wanted.values())
+            sources = dict(zip(wanted, found, strict=True))
+            kept = sheet.find(keep)
+            parser = _Parser(sheet, self._reading, self.notations, sources, set(kept))
+            for batch in sheet.batches:
+                if batch.height:
+                    extra = [batch[name].alias(KEPT + name) for name in kept]
+                    yield pl.DataFrame([*parser.parse(batch), *extra, batch[LINE]])
+                    rows += batch.height
+            facts = [names.counted(rows, "row"), *sheet.notes, *parser.notes()]
+            self.log.read.append(f"Read {sheet.name}: {'; '.join(facts)}.")
+
+
+class _Parser:
+    """Types the cells of one sheet. Kinds are shared among sheets; notations are each one's own."""
+
+    def __init__(
+        self,
+        sheet: Sheet,
+        reading: Reading,
+        known: dict[str, Notation],
+        sources: dict[str, str],
+        kept: set[str],
+    ) -> None:
+        self.sheet, self.reading, self.known, self.sources = sheet, reading, known, sources
+        self.notations: dict[str, Notation] = {}
+        self.not_plain = kept
+
+    def parse(self, batch: pl.DataFrame) -> list[pl.Series]:
+        columns = {name: batch[source].rechunk() for name, source in self.sources.items()}
+        text = {name: notation.clean(c) for name, c in columns.items() if c.dtype == pl.String}
+        self._guess({name: cells for name, cells in text.items() if name not in self.notations})
+        typed = []
+        for name, cells in columns.items():
+            if name in text:
+                values = self._from_text(name, text[name], batch[LINE])
+                self._note_plain(name, cells)
+            else:
+                values = self._from_typed(name, cells)
+            if values.dtype == pl.Float64 and not math.isfinite(values.sum()):
+                values = values.fill_nan(None)
+                self._refuse(name, values.is_infinite(), cells, batch[LINE], "a finite number")
+            typed.append(values.alias(name))
+        return typed
+
+    def notes(self) -> list[str]:
+        columns: dict[str, list[str]] = {}
+        for name, each in self.notations.items():
+            columns.setdefault(each.describe(), []).append(name)
+        return [f"{what} in {names.listing(where)}" for what, where in columns.items() if what]
+
+    def _guess(self, columns: dict[str, pl.Series]) -> None:
+        values = {name: c.drop_nulls() for name, c in columns.items() if c.null_count() < len(c)}
+        rivals = {
+            name: notation.candidates(cells, self.reading, self.known.get(name))
+            for name, cells in values.items()
+        }
+        # A column that shows the decimal mark or the order of day and month speaks for the others.
+        shown = {each[0].pattern for each in rivals.values() if len(each) == 1}
+        for name, each in rivals.items():
+            backed = [rival for rival in each if rival.pattern in shown]
+            chosen = backed[0] if len(backed) == 1 else self._settle(name, values[name], each)
+            self.notations[name] = chosen
+            self.known.setdefault(name, chosen)
+
+    def _settle(self, name: str, cells: pl.Series, rivals: list[Notation]) -> Notation:
+        """Choose among notations that read the cells equally well, or ask the user to."""
+        first = rivals[0]
+        doubtful = cells.filter(first.parse(cells) != rivals[-1].parse(cells))
+        if doubtful.is_empty():
+            return first
+        # Points separate thousands only where commas are decimal, and so files use semicolons.
+        if first.kind == "number" and "," not in doubtful[0] and self.sheet.separator != ";":
+            return first
+        if self.known.get(name) in rivals:
+            return self.known[name]
+        choice = "--dates day-first or month-first" if first.kind == "date" else "--decimal . or ,"
+        raise ValueError(
+            f"{self.sheet.name}, column {name!r}: {doubtful[0]!r} can be read in two ways, and no "
+            f"other value shows which. Say it with {choice}"
+        )
+
+    def _from_text(self, name: str, cells: pl.Series, lines: pl.Series) -> pl.Series:
+        if name not in self.notations:
+            return pl.Series(dtype=pl.Null).extend_constant(None, len(cells))
+        values = self.notations[name].parse(cells)
+        if values.null_count() > cells.null_count():
+            stray = values.is_null() & cells.is_not_null()
+            self._refuse(name, stray, cells, lines, f"a {self.known[name].kind} like the others")
+        return values
+
+    def _from_typed(self, name: str, cells: pl.Series) -> pl.Series:
+        dtype = cells.dtype
+        if cells.null_count() == len(cells):
+            return pl.Series(dtype=pl.Null).extend_constant(None, len(cells))
+        if name == "features" and self.sheet.target:
+            found, values = SPARSE, cells
+        elif dtype.is_numeric():
+            found, values = NUMBER, cells.cast(pl.Float64)
+        elif dtype in (pl.Date, pl.Datetime, pl.Duration):
+            found, values = NUMBER if dtype == pl.Duration else DATE, notation.days(cells)
+        elif dtype in (pl.Boolean, pl.Categorical, pl.Enum, pl.Time):
+            found, values = TEXT, cells
+        else:
+            raise ValueError(
+                f"{self.sheet.name}, column {name!r} has the type {dtype}, which a linear model "
+                "cannot use. Leave it out with --ignore."
+            )
+        kind = self.known.setdefault(name, found).kind
+        if kind == "text":
+            return TEXT.parse(notation.clean(cells.cast(pl.String)))
+        if kind != found.kind:
+            raise ValueError(f"{self.sheet.name}, column {name!r} holds {dtype}, not a {kind}.")
+        return values
+
+    def _note_plain(self, name: str, cells: pl.Series) -> None:
+        """Let the format parse a column itself, for as long as that gives the same numbers."""
+        source = self.sources[name]
+        if self.notations.get(name) != NUMBER or source in self.not_plain:
+            return
+        if cells.cast(pl.Float64, strict=False).null_count() == cells.null_count():
+            self.sheet.plain.add(source)
+        else:
+            self.sheet.plain.discard(source)
+            self.not_plain.add(source)
+
+    def _refuse(
+        self, name: str, bad: pl.Series, cells: pl.Series, lines: pl.Series, wanted: str
+    ) -> None:
+        if bad.any():
+            row = bad.arg_true()[0]
+            raise ValueError(
+                f"{self.sheet.place(lines[row])}, column {name!r}: {cells[row]!r} is not {wanted}. "
+                "Correct the cell or leave it empty; when fitting, --ignore leaves the column out "
+                "and --categorical takes its values as levels."
+            )

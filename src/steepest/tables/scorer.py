@@ -1,0 +1,48 @@
+"""A model applied to batches of typed columns, which may hold what training never saw."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import polars as pl
+
+from steepest.model import Model
+from steepest.tables import names
+from steepest.tables.columns import Levels
+from steepest.tables.encoding import Encoding
+from steepest.types import Array
+
+
+def scored(
+    model: Model, encoding: Encoding, batches: Iterable[pl.DataFrame], notes: list[str]
+) -> Iterator[tuple[pl.DataFrame, Array]]:
+    """Yield parts of the batches with their scores, then note how many rows held the unseen."""
+    counts = Counter[str]()
+    for batch in batches:
+        for part in encoding.parts(batch):
+            scores = model.scores(encoding.matrix(part))
+            for column in encoding.columns:
+                unseen = column.unseen(part[column.name])
+                counts[column.name] += int(np.count_nonzero(unseen))
+                if isinstance(column, Levels):
+                    scores[unseen] += model.coef[:, encoding.spans[column.name]] @ column.shares
+            yield part, scores
+    found: dict[str, list[str]] = {}
+    for column in encoding.columns:
+        if counts[column.name]:
+            rows = names.counted(counts[column.name], "row")
+            found.setdefault(column.UNSEEN, []).append(f"{column.name!r} in {rows}")
+    notes += [f"{what}: {', '.join(where)}." for what, where in found.items()]
+
+
+def interval(model: Model, encoding: Encoding, part: pl.DataFrame, level: float) -> Array:
+    """Return the low and the high bounds of the prediction intervals, as two rows."""
+    bounds = []
+    dense = Encoding(encoding.columns, sparse=False)  # the average of all levels is not sparse
+    for rows in dense.parts(part):
+        X = np.asarray(dense.matrix(rows))
+        for column in dense.columns:
+            if isinstance(column, Levels):
+                X[column.unseen(rows[column.name]), dense.spans[column.name]] = column.shares
+        bounds.append(model.predict_interval(X, level))
+    return np.hstack(bounds)
