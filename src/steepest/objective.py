@@ -38,8 +38,8 @@ class Point:
     """F as the gap's denominator counts it."""
     gradient: Array
     """Of everything but the l1 term."""
-    mistakes: int = 0
-    """The number of rows whose loss has a slope."""
+    mistakes: tuple[float, int] = (0.0, 0)
+    """The weight and the number of the rows whose loss has a slope."""
     scoring: passes.Scoring | None = None
     """None if the figures were inferred, not measured on the rows."""
 
@@ -92,13 +92,13 @@ class Objective:
     def evaluate(self, theta: Array) -> Point:
         """One pass for the loss and its gradient."""
         scoring = passes.Scoring(self._folding, self.loss, self._folding.fold(theta), next(_tokens))
-        loss, capped, mistakes, total = self.total(scoring.gradient)
+        (loss, capped, wrong_weight, wrong), total = self.total(scoring.gradient)
         loss, gradient, penalty = loss / self.weight, self._mean(total), 0.0
         if self.penalty:
             penalty = self.penalty.value(theta)
             gradient += self.penalty.smooth_gradient(theta)
         size = capped / self.weight + penalty
-        return Point(theta, loss, loss + penalty, size, gradient, mistakes, scoring)
+        return Point(theta, loss, loss + penalty, size, gradient, (wrong_weight, wrong), scoring)
 
     def hessian_product(self, point: Point | None, direction: Array) -> Array:
         """One pass for the loss's Hessian times a direction. A quadratic loss needs no point."""

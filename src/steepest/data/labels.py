@@ -16,7 +16,8 @@ def encode_labels(y: Array, weight: Array | None = None) -> tuple[Array, Array]:
             f"Unknown label type: y is continuous, as in {classes[classes % 1 != 0][0]}. "
             "Use GDRegressor or LinearRegressor, or turn it into labels."
         )
-    if weight is not None and weight.any():
+    if weight is not None and weight.any() and not weight.all():
+        codes = codes.astype(np.intp, copy=False)
         present = np.bincount(codes, weight, len(classes)) > 0
         classes, codes = classes[present], (present.cumsum() - 1).clip(0)[codes]
     return classes, codes.astype(np.float64)

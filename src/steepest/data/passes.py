@@ -9,6 +9,7 @@ import numpy as np
 from steepest.data.block import Block
 from steepest.data.layouts import frozen, in_place, layouts, tile_rows
 from steepest.data.standardizer import Standardizer
+from steepest.data.threads import add
 from steepest.kernels import products, sums
 from steepest.kernels.storage import ColumnMajor
 from steepest.losses import Loss
@@ -54,23 +55,23 @@ class Scoring:
     token: object
     """Equal only for equal weights, so that a block can tell whose curvatures it holds."""
 
-    def gradient(self, block: Block) -> tuple[float, float, int, Array]:
-        """Weighted sums: loss, capped loss, rows with a slope (unweighted), folded gradient."""
+    def gradient(self, block: Block) -> tuple[tuple, Array]:
+        """The sums that `kernels.products.gradient` returns, and the folded gradient."""
         frame, shift = self.folding.frame, self.folding.shift
         total = np.zeros(self.folded.shape)
-        value = capped = sloped = 0
+        figures: Any = None
         kept = []
         for part, X in layouts(block, shift):
             z, y, weight = _workspace(part, X, len(total))
             curvature = np.empty((len(total), z.shape[1] if self.loss.quadratic else len(part)))
             target = products.Target(y, frame.y_mean, 1 / frame.y_scale)
-            a, b, c = products.gradient(
+            found = products.gradient(
                 X, shift, target, weight, self.loss, self.folded, z, curvature, total
             )
-            value, capped, sloped = value + a, capped + b, sloped + c
+            figures = add(figures, found)
             kept.append(curvature)
         block.memo["curvature"] = self.token, kept
-        return value, capped, sloped, total
+        return figures, total
 
     def _curvatures(self, block: Block) -> list[Array]:
         """Outputs × rows, for each part of the block."""
@@ -129,8 +130,8 @@ def column_sums(block: Block, shift: Array, unit: Array | None) -> tuple[float, 
     total = np.zeros((2, len(shift)))
     x_shift, inverse = frozen(shift[:-1]), None if unit is None else 1 / unit
     for part, X in layouts(block, x_shift):
-        add = sums.sums_by_column if isinstance(X, ColumnMajor) else sums.sums_by_row
-        add(X, x_shift, inverse, len(part), frozen(part.weight), total)
+        add_up = sums.sums_by_column if isinstance(X, ColumnMajor) else sums.sums_by_row
+        add_up(X, x_shift, inverse, len(part), frozen(part.weight), total)
     y = block.y - shift[-1] if unit is None else (block.y - shift[-1]) / unit[-1]
     weighted = y if block.weight is None else y * block.weight
     total[:, -1] = weighted.sum(), weighted @ y

@@ -14,7 +14,11 @@ from steepest.types import Array
 
 COLUMN_BITS = 20
 WEIGHT_BITS = 26
-RESIDUAL_BITS = 18
+
+
+def residual_bits(n_rows: int) -> int:
+    """What is left of 53 bits for the residuals. Long sums cancel, and need no bit a doubling."""
+    return min(max(31 - n_rows.bit_length(), 18), WEIGHT_BITS)
 
 
 def grid_below(size: Array | float, bits: int) -> Array:

@@ -108,7 +108,9 @@ def _fit_perceptron(
             len(recorder.entries) + 1,
         ) from None
     theta, frame = method.result()
-    wrong = objective.evaluate(theta).mistakes if settings.average else min(method.mistakes)
+    wrong = method.mistakes[method.best_epoch]
+    if settings.average:
+        wrong = objective.evaluate(theta).mistakes[1]
     kept = (
         "mean weights of all steps"
         if settings.average

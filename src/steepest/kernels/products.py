@@ -119,15 +119,15 @@ def gradient(
     z: Array,
     curvature: Array,
     total: Array,
-) -> tuple[float, float, int]:
+) -> tuple[float, float, float, int]:
     """Add the weighted gradient to `total`; keep each row's curvature if there is room for it.
 
-    Returns the weighted sum of the losses, the same with each at most delta², and the number of
-    rows that have a slope.
+    Returns the weighted sum of the losses, the same with each at most delta², and the weight and
+    the number of the rows that have a slope.
     """
     n_rows, tile = len(target.y), z.shape[1]
     keep = curvature.shape[1] >= n_rows
-    value = capped = 0.0
+    value = capped = sloped_weight = 0.0
     sloped = 0
     for first in range(0, n_rows, tile):
         count = min(tile, n_rows - first)
@@ -140,10 +140,12 @@ def gradient(
             if share:
                 value += share * term
                 capped += share * min(term, loss.delta * loss.delta)
-                sloped += z[int(y) if len(z) > 1 else 0, i] != 0
+                has_slope = z[int(y) if len(z) > 1 else 0, i] != 0
+                sloped_weight += share * has_slope
+                sloped += has_slope
         _weigh(weight, first, count, z, total)
         multiply_back(X, shift, first, count, z, total)
-    return value, capped, sloped
+    return value, capped, sloped_weight, sloped
 
 
 @kernel

@@ -19,7 +19,7 @@ _PATIENT_EPOCHS = 5
 
 
 class Perceptron(RowByRow):
-    """Ends on the weights with the fewest mistakes or, with `average`, the mean over all steps."""
+    """Ends on the weights whose mistakes weigh least or, with `average`, the mean of all."""
 
     name = "perceptron"
 
@@ -31,7 +31,7 @@ class Perceptron(RowByRow):
         super().__init__(objective, settings, with_sum, 1, recorder)
         self.mistakes: list[int] = []
         self.updates: list[int] = []
-        self.best_epoch, self._best = 0, start
+        self.best_epoch, self._best, self._least = 0, start, math.inf
 
     def advance(self, epoch: int) -> str | None:
         self.rate = self._settings.rate(epoch)
@@ -39,10 +39,11 @@ class Perceptron(RowByRow):
         self.point = self._evaluate(self.weights()[0])
         if not math.isfinite(self.point.value):
             raise Diverged
-        if not epoch or self.point.mistakes < self.mistakes[self.best_epoch]:
-            self.best_epoch, self._best = epoch, self.point.theta
-        self.mistakes.append(self.point.mistakes)
-        if not self.point.mistakes:
+        weight, count = self.point.mistakes
+        if weight < self._least:
+            self.best_epoch, self._best, self._least = epoch, self.point.theta, weight
+        self.mistakes.append(count)
+        if not count:
             return "no_mistakes"
         rows, waited = self.objective.rows, epoch - self.best_epoch
         work = waited * (rows.n_values + 20 * rows.n_rows) * len(self._best)

@@ -61,7 +61,9 @@ def refine(
     loss, passes = solution.loss, 0
     while passes < _MOST_PASSES:
         residual = spread[-1] * max(loss, 1e-16) ** 0.5
-        model = replace(model, residual_grid=precise.grid_below(residual, precise.RESIDUAL_BITS))
+        model = replace(
+            model, residual_grid=precise.grid_below(residual, precise.residual_bits(rows.n_rows))
+        )
         exact, rest, squares = rows.total(model.sums)
         passes += 1
         means = (exact + rest) / moments.weight
