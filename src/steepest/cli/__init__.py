@@ -1,5 +1,6 @@
 """The `steepest` command. Each command has a file, and imports what is heavy only when it runs."""
 
+import gc
 import signal
 import sys
 from collections.abc import Sequence
@@ -11,6 +12,8 @@ import steepest
 from steepest.cli import fit, predict, score, show
 from steepest.cli.terminal import BAD_INPUT, FIT_FAILED, tell
 from steepest.errors import DivergenceError
+
+OBJECTS_BETWEEN_COLLECTIONS = 200_000  # about as many as loading the libraries makes
 
 # Help is plain text: Rich's would take longer to load than all the rest.
 app = typer.Typer(
@@ -39,20 +42,28 @@ def _root(
     """Fit linear models to tables, with no tuning and no silent wrong answer."""
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
-    """Run a command and exit. A user's mistake becomes a message and a status."""
-    # Leaving by an exception lets half-written files be removed.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+def run(arguments: Sequence[str]) -> int:
+    """Run a command and return its exit status. A user's mistake becomes a message."""
     try:
         app(arguments, prog_name="steepest")
-    except DivergenceError as error:
+    except SystemExit as done:
+        return int(done.code or 0)
+    except (DivergenceError, ValueError) as error:
         tell(f"Error: {error}")
-        sys.exit(FIT_FAILED)
-    except ValueError as error:
-        tell(f"Error: {error}")
-        sys.exit(BAD_INPUT)
+        return FIT_FAILED if isinstance(error, DivergenceError) else BAD_INPUT
     except OSError as error:
-        tell(
-            f"Error: {error.strerror or error}" + (f": {error.filename}" if error.filename else "")
-        )
-        sys.exit(BAD_INPUT)
+        tell(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
+        return BAD_INPUT
+    return 0
+
+
+def main() -> None:
+    """The process's entry point."""
+    # Leaving by an exception lets half-written files be removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Searching the libraries' objects for cycles, as they load and again at exit, would take a
+    # third of a short run.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

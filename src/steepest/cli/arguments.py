@@ -24,6 +24,34 @@ def option(kind: Any, metavar: str, text: str, *flags: str) -> Any:
     return Annotated[kind | None, Option(*flags, metavar=metavar, help=text, show_default=False)]
 
 
+COLUMNS = {
+    "target": option(str, "COLUMN", "What to predict: a name, first or last.", "--target", "-t"),
+    "task": option(str, "regression|classification", "By default, text or two values are classes."),
+    "use": option(list[str], "A,B", "Use only these columns; ids named alone are added instead."),
+    "ignore": option(list[str], "A,B", "Leave these columns out."),
+    "categorical": option(list[str], "A,B", "Take these columns' values as levels."),
+    "weight": option(str, "COLUMN", "How many times each row counts."),
+}
+FITTING = {
+    "test": option(str, "FILE", "Score on this file, not on held-out rows."),
+    "holdout": option(
+        float, "SHARE", "Of the rows, for the score. Default 0.2; 0 skips the score."
+    ),
+    "method": option(str, "auto|gd|perceptron", "auto is direct, unless options of gd are given."),
+    "loss": option(str, "NAME", "squared, huber, logistic or squared_hinge."),
+    "l1": option(str, "X|cv", "The lasso penalty."),
+    "l2": option(str, "X|cv|auto", "The ridge penalty."),
+    "batch_size": option(int, "N", "Rows in a step of descent; 1 is SGD. Default all."),
+    "learning_rate": option(str, "X|auto", "A number means the textbook algorithm."),
+    "decay": option(float, "X", "The rate in epoch t is divided by 1 + X*t."),
+    "max_epochs": option(int, "N", "The most passes of descent."),
+    "tol": option(float, "X", "The relative gap to the optimum at which to stop."),
+    "seed": option(int, "N", "For the split and the shuffles. Default 0."),
+    "standardize": option(
+        bool, "", "Off, penalties and rates act on raw values.", "--standardize/--no-standardize"
+    ),
+    "memory": option(str, "SIZE", "Beyond this, rows go to temporary files. Default 1GB."),
+}
 READING = {
     "separator": option(str, "S", "A character, or comma, semicolon, tab, bar or space."),
     "encoding": option(str, "NAME", "Of the text, such as utf-8 or cp1252."),

@@ -28,6 +28,8 @@ class Spool(Generic[Item]):
 
     def __init__(self, room: int) -> None:
         self._room = room
+        self.held = 0
+        """The bytes that the items take in memory."""
         self._items: list[Item] = []
         self._offsets: list[int] = []
         self._file: IO[bytes] | None = None
@@ -40,20 +42,17 @@ class Spool(Generic[Item]):
         if self._file:
             self._file.close()
 
-    @property
-    def on_disk(self) -> bool:
-        return self._file is not None
-
     def append(self, item: Item, size: float) -> None:
         """Add an item that takes `size` bytes in memory."""
         self._items.append(item)
-        self._room -= int(size)
-        if self._room < 0:
+        self.held += int(size)
+        if self._file or self.held > self._room:
             self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
             for waiting in self._items:
                 self._offsets.append(self._file.seek(0, 2))
                 pickle.dump(waiting, self._file, pickle.HIGHEST_PROTOCOL)
             self._items.clear()
+            self.held = 0
 
     def __len__(self) -> int:
         return len(self._offsets) + len(self._items)
@@ -124,4 +123,6 @@ def _draining(held: list[Block], rest: Iterator[Block]) -> Iterator[Block]:
 
 def _size(block: Block) -> int:
     """Bytes for the values and their column numbers, if sparse, and for targets and weights."""
-    return (12 if block.sparse else 8) * block.n_values + 16 * len(block)
+    return (12 if block.sparse else 8) * block.n_values + 8 * len(block) * (
+        1 + (block.weight is not None)
+    )

@@ -57,7 +57,8 @@ def fit_table(source: Source, options: Options, status: Status = lambda *_: None
         paths(options.test)  # a mistyped name should not cost a whole fit
     log = Log()
     notes = log.notes
-    with Spool[pl.DataFrame](options.room) as batches:
+    # The rows are held twice, as typed columns and as numbers.
+    with Spool[pl.DataFrame](options.room // 2) as batches:
         with Reader(source, options, log) as reader:
             positions = [] if reader.sheet.has_header else reader.sheet.columns
             chosen, survey = Selection.of(reader.sheet, options), Survey()
@@ -74,7 +75,8 @@ def fit_table(source: Source, options: Options, status: Status = lambda *_: None
         notes += target.doubts(tally)
         notes += chosen.doubts(used | {target.name: target.notation}, survey)
 
-        trainer = _Trainer(options, used, target, chosen.weight, positions, status)
+        room = options.room - batches.held
+        trainer = _Trainer(options, used, target, chosen.weight, positions, room, status)
         model = trainer.train(batches, survey, "Fitting")
         train, test = model.score_batches(batches, notes), None
         if options.held_share:
@@ -99,6 +101,7 @@ class _Trainer:
     target: Target
     weight: str | None
     positions: list[str]
+    room: int
     status: Status
 
     def train(self, batches: Iterable[pl.DataFrame], survey: Survey, stage: str) -> TableModel:
@@ -115,7 +118,7 @@ class _Trainer:
                 "constant or ids. --use brings ids back; if the file has more, set --separator."
             )
         table = Table(target, encoding, self.weight, self.positions)
-        settings, room = self.options.settings(classifies), self.options.room
+        settings, room = self.options.settings(classifies), self.room
         if isinstance(settings, Epochs):
             room //= 2  # stepping through rows in memory takes a second, joined copy
         self.status(stage, None)
@@ -148,7 +151,7 @@ class _Trainer:
             notes.append("The held-out score comes from a fit that did not converge.")
         found: list[str] = []
         scores = model.score_batches(self._split(batches, held=True), found)
-        notes += [f"{note.removesuffix('.')} of those held out." for note in found]
+        notes += [f"For the held-out score: {note[0].lower()}{note[1:]}" for note in found]
         return scores
 
     def _split(self, batches: Iterable[pl.DataFrame], held: bool) -> Iterator[pl.DataFrame]:

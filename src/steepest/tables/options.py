@@ -114,11 +114,11 @@ class Options(Reading):
 
     @property
     def room(self) -> int:
-        """The bytes that each of the two copies of the rows, typed and encoded, may take."""
+        """The bytes of the memory budget that are left for rows."""
         size = re.fullmatch(r"(\d+(?:\.\d*)?) ?(?:([KMGT])I?B?)?", str(self.memory).upper())
         if not size or not (budget := float(size[1]) * BYTES.get(size[2], 1)) >= 1000:
             raise ValueError(f"memory must be a size such as 500MB or 4GB; got {self.memory!r}.")
-        return int(max((budget - OVERHEAD_BYTES) / 2, budget / 20))
+        return int(max(budget - OVERHEAD_BYTES, budget / 10))
 
     def settings(self, classifies: bool) -> Settings:
         """The solver's settings. Any option of descent makes `method="auto"` descend."""

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from steepest.tables import names
@@ -108,11 +109,11 @@ def _is_header(row: Row, below: Sequence[Row], numeric: list[int]) -> bool:
 
 def without_empty_rows(batch: pl.DataFrame) -> pl.DataFrame:
     """Return the rows of a batch that have something in a cell."""
-    empty = pl.repeat(True, batch.height, eager=True)
+    empty = np.ones(batch.height, bool)
     for cells in batch.get_columns()[:-1]:
         if cells.dtype == pl.String:
             cells = cells.str.strip_chars(BLANKS).replace("", None)
-        empty &= cells.is_null()
+        empty &= cells.has_nulls() and cells.is_null().to_numpy()
         if not empty.any():
             return batch
     return batch.filter(~empty)

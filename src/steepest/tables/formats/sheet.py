@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 from steepest.tables import names
@@ -47,7 +48,7 @@ class Sheet:
 
 def numbered(frame: pl.DataFrame, first: int) -> pl.DataFrame:
     """Return `frame` with `LINE` counting up from `first`."""
-    return frame.hstack([pl.int_range(first, first + frame.height, eager=True).alias(LINE)])
+    return frame.hstack([pl.Series(LINE, np.arange(first, first + frame.height))])
 
 
 def rows_per_batch(width: int) -> int:
