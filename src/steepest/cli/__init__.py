@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import steepest
-from steepest.cli import fit, predict, score, show
+from steepest.cli import diagnose, fit, learn, predict, score, show
 from steepest.cli.terminal import BAD_INPUT, FIT_FAILED, tell
 from steepest.errors import DivergenceError
 
@@ -23,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (fit.fit, predict.predict, score.score, show.show):
+for command in (fit.fit, predict.predict, score.score, show.show, learn.learn, diagnose.diagnose):
     app.command()(command)
 
 

@@ -19,6 +19,7 @@ from steepest.data.labels import encode_labels
 from steepest.data.rows import MemoryRows
 from steepest.diagnostics.summary import Summary
 from steepest.errors import warn_if_short
+from steepest.estimators.display import Displayed
 from steepest.estimators.warnings import warn
 from steepest.fitting import Problem, Start, fit_problem
 from steepest.losses import LOSSES, loss_names
@@ -47,7 +48,7 @@ def fitted(read: Callable[[Model], Any], doc: str, needs: str = "") -> Any:
     return property(get, doc=doc)
 
 
-class Estimator(BaseEstimator):
+class Estimator(Displayed, BaseEstimator):
     _settings_type: ClassVar[type[Settings]]
     _classifies: ClassVar[bool]
     _parameters: ClassVar[tuple[str, ...]]

@@ -1,0 +1,5 @@
+"""`steepest diagnose`."""
+
+
+def diagnose() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`steepest learn`."""
+
+
+def learn() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""How an estimator shows in a notebook."""
+
+
+class Displayed:
+    pass
