@@ -72,3 +72,8 @@ class Summary:
             "  ".join([name.ljust(first), *map(str.rjust, row, widths)]) for name, *row in table
         ]
         return "\n".join(line.rstrip() for line in [*lines, self.caveat] if line)
+
+    def _repr_html_(self) -> str:
+        from steepest.plots.notebook import summary_html
+
+        return summary_html(self)

@@ -1,0 +1,111 @@
+"""A fitted model: its coefficients, its errors, and the penalty that it chose."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from steepest.data.arrays import as_target, refuse_non_finite
+from steepest.plots import style
+from steepest.plots.inputs import largest_effects, largest_weights, model_of, weight_names
+from steepest.settings import check_number
+from steepest.types import Array
+
+_NAMED_SLOPES, _MOST_SLOPES = 6, 100
+
+
+def coefficients(
+    fitted: Any, level: float = 0.95, *, most: int = 15, raw: bool = False, ax: Axes | None = None
+) -> Axes:
+    """The `most` largest slopes, with confidence intervals where the model has standard errors.
+
+    They are those of the standardized columns, which can be compared, unless `raw`.
+    """
+    check_number("most", most)
+    model = model_of(fitted)
+    names, reach = weight_names(model)[1:], np.full(model.coef.shape, np.nan)
+    if model.uncertainty is not None:
+        reach = model.uncertainty.quantile(level) * model.standard_errors()[:, 1:]
+    raw = raw or not model.settings.standardize
+    scale = 1 if raw else model.standardizer.x_scale
+    outputs, columns = shown = largest_weights(model, int(most))
+    labels = [style.text(names[j]) for j in columns]
+    if model.classes is not None and len(model.coef) > 1:
+        labels = [
+            f"{style.text(k)}: {j}" for k, j in zip(model.classes[outputs], labels, strict=True)
+        ]
+
+    label = "Coefficient" if raw else "Standardized coefficient"
+    label += f" ({100 * level:g}% interval)" * (model.uncertainty is not None)
+    rows, total = np.arange(len(labels)), model.coef.size
+    ax = style.axes(
+        ax, label, f"The {len(rows)} largest of {total:,}" if total > most else "Column"
+    )
+    centre, reach = (model.coef * scale)[shown], (reach * scale)[shown]
+    ax.plot(centre, rows, "o", color=style.BLUE, markersize=5)
+    ax.hlines(rows, centre - reach, centre + reach, color=style.BLUE, linewidth=7, alpha=0.4)
+    ax.axvline(0, **style.REFERENCE)
+    ax.set_yticks(rows, labels, fontsize="small")
+    ax.set_ylim(len(rows) - 0.5, -0.5)
+    ax.locator_params("x", nbins=4)
+    return ax
+
+
+def predicted(regressor: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+    """Predictions against true values. A perfect model has them all on the diagonal."""
+    prediction, truth = _predictions(regressor, X, y)
+    ax = style.axes(ax, "Actual", "Predicted")
+    _scatter(ax, truth, prediction)
+    ax.axline((truth[0], truth[0]), slope=1, **style.REFERENCE)
+    return ax
+
+
+def residuals(regressor: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+    """Errors against predictions. A curve or a funnel shows what a linear model misses."""
+    prediction, truth = _predictions(regressor, X, y)
+    ax = style.axes(ax, "Predicted", "Residual (actual − predicted)")
+    _scatter(ax, prediction, truth - prediction)
+    ax.axhline(0, **style.REFERENCE)
+    return ax
+
+
+def penalty_path(fitted: Any, *, held_out: bool = False, ax: Axes | None = None) -> Axes:
+    """The slopes at each strength that "cv" tried or, with `held_out`, the loss that decided."""
+    model = model_of(fitted)
+    if (path := model.path) is None:
+        raise ValueError("This plot needs the penalties that were tried: fit with l1 or l2='cv'.")
+    label = "Standardized coefficient" if model.settings.standardize else "Coefficient"
+    label = "Held-out loss, ± its standard error" if held_out else label
+    ax = style.axes(ax, f"Penalty {path.parameter}", label)
+    if held_out:
+        band = path.loss - path.loss_se, path.loss + path.loss_se
+        ax.plot(path.strengths, path.loss, color=style.BLUE)
+        ax.fill_between(path.strengths, *band, color=style.BLUE, alpha=0.2, linewidth=0)
+    else:
+        slopes, names = path.coef * model.standardizer.x_scale, weight_names(model)[1:]
+        for number, j in enumerate(largest_effects(model, _MOST_SLOPES)):
+            named = number < _NAMED_SLOPES
+            look = style.line(number) if named else {"color": "#BBBBBB", "lw": 0.7, "zorder": 1.8}
+            first, *_ = ax.plot(path.strengths, slopes[:, :, j], **look)
+            first.set_label(style.text(names[j]) if named else None)
+    ax.axvline(path.best, label=f"chosen, {path.best:.3g}", **style.REFERENCE)
+    style.plain_log(ax.xaxis)
+    style.legend(ax, beside=not held_out)
+    return ax
+
+
+def _predictions(regressor: Any, X: Any, y: Any) -> tuple[Array, Array]:
+    if model_of(regressor).classes is not None:
+        raise ValueError("This plot needs a regression. For classes, see plots.boundary.")
+    prediction = regressor.predict(X)
+    truth = as_target(y, len(prediction))
+    refuse_non_finite(truth, "y")
+    return prediction, truth
+
+
+def _scatter(ax: Axes, x: Array, y: Array) -> None:
+    shown = style.thinned(len(x))
+    sample = f"{len(shown):,} of {len(x):,} rows"
+    ax.scatter(x[shown], y[shown], label=sample, **style.points(len(shown)))
+    if len(shown) < len(x):
+        style.legend(ax)

@@ -1,0 +1,142 @@
+"""What users hand to a plot, as models, runs and rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from steepest.data.arrays import as_matrix, as_target, as_vector, as_weights
+from steepest.data.block import Block
+from steepest.data.frames import column_names
+from steepest.data.labels import encode_labels
+from steepest.model import Model
+from steepest.results import History
+from steepest.types import Array
+
+
+def model_of(fitted: Any) -> Model:
+    """The model inside an estimator or a table model."""
+    # An unfitted estimator's own error says more than that it has no such attribute.
+    model = fitted.model_ if hasattr(type(fitted), "model_") else getattr(fitted, "model", fitted)
+    if not isinstance(model, Model):
+        raise ValueError(
+            f"A plot takes a fitted estimator or the model that steepest.fit returns; got "
+            f"{type(fitted).__name__}."
+        )
+    return model
+
+
+def printable(value: object) -> str:
+    """A user's name or label, with what would be invisible or reorder the text spelled out."""
+    shown = str(value)
+    if shown.isprintable():
+        return shown
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in shown)
+
+
+def weight_names(model: Model) -> list[str]:
+    """A name for each of [intercept, *coef]."""
+    return ["intercept", *(model.names or (f"x{j}" for j in range(model.n_columns)))]
+
+
+def largest_effects(model: Model, most: int) -> Array:
+    """The columns whose usual spread moves a score most, from the largest down."""
+    return np.argsort(-_effects(model).max(axis=0), kind="stable")[:most]
+
+
+def largest_weights(model: Model, most: int) -> tuple[Array, ...]:
+    """The same for single slopes, as their outputs and their columns."""
+    order = np.argsort(-_effects(model), axis=None, kind="stable")
+    return np.unravel_index(order[:most], model.coef.shape)
+
+
+def _effects(model: Model) -> Array:
+    return np.abs(model.coef * model.frame.x_scale)
+
+
+def block_of(model: Model, X: Any, y: Any, sample_weight: Any = None) -> Block:
+    """Labelled rows in the model's terms: its columns in its order, and classes as numbers."""
+    if model.names and (given := column_names(X)):
+        if missing := [name for name in model.names if name not in given]:
+            raise ValueError(f"X lacks the model's column {missing[0]!r}.")
+        X = X[list(model.names)]
+    matrix = as_matrix(X)
+    n_rows, n_columns = matrix.shape
+    if n_columns != model.n_columns:
+        raise ValueError(f"X has {n_columns} columns, and the model has {model.n_columns}.")
+    if model.classes is not None:
+        known, (seen, codes) = model.classes.tolist(), encode_labels(as_vector(y, "y", n_rows))
+        if unknown := [label for label in seen.tolist() if label not in known]:
+            raise ValueError(f"y has the label {unknown[0]!r}; the model's classes are {known}.")
+        y = np.array([known.index(label) for label in seen.tolist()])[codes.astype(np.intp)]
+    block = Block(matrix, as_target(y, n_rows), as_weights(sample_weight, n_rows))
+    block.refuse_non_finite(model.names)
+    return block
+
+
+def history_of(model: Model) -> History:
+    if model.history is None:
+        raise ValueError(
+            f"This plot needs the history of a descent, and this {model.estimator_name} has none. "
+            "Call fit on a GDRegressor, a GDClassifier or a Perceptron."
+        )
+    return model.history
+
+
+def with_one_output(model: Model) -> Model:
+    if len(model.coef) > 1:
+        raise ValueError(
+            f"This plot shows one set of weights, and a model of {len(model.coef)} classes has one "
+            "for each. plots.loss and plots.boundary take it."
+        )
+    return model
+
+
+def named_runs(runs: Any) -> dict[str, Model]:
+    """One run, a list of runs or a dict of them by name. A list is named by what differs."""
+    if not isinstance(runs, Mapping | Sequence):
+        runs = [runs]
+    if not runs:
+        raise ValueError("There is no run to plot; give a fitted model, or a list or dict of them.")
+    if isinstance(runs, Mapping):
+        return {str(name): model_of(run) for name, run in runs.items()}
+    models = list(map(model_of, runs))
+    settings = [asdict(model.settings) for model in models]
+    differing = [key for key in settings[0] if len({repr(each.get(key)) for each in settings}) > 1]
+    names = [
+        ", ".join(f"{key}={each.get(key)}" for key in differing) or model.report.method
+        for model, each in zip(models, settings, strict=True)
+    ]
+    if len(set(names)) < len(names):
+        names = [f"run {number}" for number in range(1, len(names) + 1)]
+    return dict(zip(names, models, strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    """The weights that a run went through, from its start."""
+
+    weights: Array
+    """Steps × outputs × (1 + columns), in raw units."""
+    epochs: Array
+    """When each was reached. The updates of an epoch are spread evenly over it."""
+
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        history = history_of(model)
+        if "coef" not in history:
+            raise ValueError(
+                "This plot needs the weights along the way. Fit with keep_path='epoch', or with "
+                "keep_path='update' for every step."
+            )
+        outputs, epoch = len(model.coef), history["epoch"].astype(np.intp)
+        intercept = np.append(history["start_intercept"], history["intercept"])
+        coef = np.append(history["start_coef"], history["coef"])
+        weights = np.dstack([intercept.reshape(-1, outputs), coef.reshape(-1, *model.coef.shape)])
+        later = np.searchsorted(epoch, epoch, "right") - np.arange(1, len(epoch) + 1)
+        return cls(weights, np.append(0, epoch - later / np.bincount(epoch)[epoch]))
+
+    def after(self, epoch: float) -> Array:
+        """The weights when that many epochs had passed."""
+        return self.weights[np.searchsorted(self.epochs, epoch, "right") - 1]
