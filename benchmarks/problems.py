@@ -1,0 +1,126 @@
+"""Seeded tables, and judges of a result that use NumPy and SciPy alone."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from scipy import optimize, sparse, special
+
+
+def columns(n: int, d: int, correlation: float = 0.0) -> np.ndarray:
+    """Standardized normal columns, each with that correlation to its neighbour."""
+    X = np.random.default_rng(0).standard_normal((n, d))
+    if correlation:
+        lags = np.abs(np.subtract.outer(np.arange(d), np.arange(d)))
+        X = X @ np.linalg.cholesky(correlation**lags).T
+    X -= X.mean(axis=0)
+    X /= np.sqrt(np.einsum("ij,ij->j", X, X) / n)
+    return X
+
+
+def in_raw_units(X: np.ndarray) -> np.ndarray:
+    """The same columns, changed in place to scales from 0.01 to 100 and offset from zero."""
+    rng = np.random.default_rng(1)
+    X += 3 * rng.standard_normal(X.shape[1])
+    X *= 10 ** rng.uniform(-2, 2, X.shape[1])
+    return X
+
+
+def words(n: int, d: int, values: int) -> sparse.csr_array:
+    """Rows of unit length with about `values` entries in all, at Zipf's frequencies."""
+    rng = np.random.default_rng(0)
+    share = 1 / (np.arange(d) + 10)
+    drawn = rng.choice(d, int(values * 1.06), p=share / share.sum()).astype(np.int32)
+    rows = rng.integers(n, size=len(drawn), dtype=np.int32)
+    X = sparse.csr_array((np.ones(len(drawn)), (rows, drawn)), shape=(n, d))
+    X.data /= np.repeat(sparse.linalg.norm(X, axis=1), np.diff(X.indptr))
+    return X
+
+
+def numbers(X: Any, share: float = 1.0, outputs: tuple = ()) -> np.ndarray:
+    """A target that a share of the columns explains, with half their signal as noise."""
+    rng = np.random.default_rng(2)
+    slopes = rng.standard_normal((X.shape[1], *outputs))
+    slopes[rng.permutation(X.shape[1])[max(int(share * X.shape[1]), 1) :]] = 0
+    signal = X @ slopes
+    return signal / signal.std() + 0.5 * rng.standard_normal(signal.shape)
+
+
+def labels(X: Any, classes: int = 2, share: float = 1.0) -> np.ndarray:
+    """Classes that overlap."""
+    return numbers(X, share, (classes,)).argmax(axis=1)
+
+
+class Objective:
+    """F on the raw columns, and a model's gap to the optimum that L-BFGS-B finds."""
+
+    def __init__(
+        self, X: Any, y: np.ndarray, loss: str, l1: float = 0, l2: float = 0, weight: Any = None
+    ) -> None:
+        self.X, self.loss, self.l1, self.l2 = X, loss, l1, l2
+        self.share = np.full(len(y), 1 / len(y)) if weight is None else weight / weight.sum()
+        self.y = y[:, None]
+        if loss != "squared":
+            hot = self.y == np.unique(y)
+            self.y = 2.0 * (hot[:, 1:] if hot.shape[1] == 2 else hot) - 1
+        self._least: float | None = None
+
+    def gap(self, model: Any) -> float:
+        theta = np.column_stack([np.ravel(model.intercept_), np.atleast_2d(model.coef_)])
+        if self._least is None:
+            self._least = self._minimum(theta.astype(float))
+        return (self._smooth(theta)[0] + self.l1 * np.abs(theta[:, 1:]).sum()) / self._least - 1
+
+    def verdict(self, model: Any) -> str:
+        return f"gap {max(self.gap(model), 0):.1e}"
+
+    def loosest(self, fit: Callable[[float], Any], tols: Iterable[float] = ()) -> Callable:
+        """`fit` at the loosest tolerance that reaches a gap of 1e-6."""
+        for tol in tols or 10.0 ** -np.arange(1, 10, 0.5):
+            if self.gap(fit(tol)) <= 1e-6:
+                break
+        return lambda: fit(tol)
+
+    def _smooth(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
+        slopes, y = theta[:, 1:], self.y
+        z = self.X @ slopes.T + theta[:, 0]
+        if self.loss == "squared":
+            losses, pull = (z - y) ** 2, 2 * (z - y)
+        elif self.loss == "squared_hinge":
+            short = np.maximum(1 - y * z, 0)
+            losses, pull = short**2, -2 * y * short
+        elif len(theta) == 1:
+            losses, pull = np.logaddexp(0, -y * z), -y * special.expit(-y * z)
+        else:
+            losses, pull = -special.log_softmax(z, 1) * (y > 0), special.softmax(z, 1) - (y > 0)
+        pull *= self.share[:, None]
+        gradient = np.column_stack([pull.sum(0), (self.X.T @ pull).T + 2 * self.l2 * slopes])
+        return (self.share @ losses).sum() + self.l2 * np.square(slopes).sum(), gradient
+
+    def _minimum(self, start: np.ndarray) -> float:
+        """Each weight is a positive part less a negative one, which makes l1 smooth."""
+        l1 = np.full(start.shape, float(self.l1))
+        l1[:, 0] = 0
+
+        def value_and_gradient(parts: np.ndarray) -> tuple[float, np.ndarray]:
+            up, down = parts.reshape(2, *start.shape)
+            value, gradient = self._smooth(up - down)
+            return value + np.vdot(l1, up + down), np.ravel([l1 + gradient, l1 - gradient])
+
+        return optimize.minimize(
+            value_and_gradient,
+            np.maximum([start, -start], 0).ravel(),
+            jac=True,
+            method="L-BFGS-B",
+            bounds=optimize.Bounds(0, np.inf) if self.l1 else None,
+            options={"ftol": 1e-13, "gtol": 0, "maxiter": 500},
+        ).fun
+
+
+def least_squares_gap(X: np.ndarray, y: np.ndarray) -> Callable[[Any], str]:
+    """Judges any model with `predict` against the normal equations of well-conditioned columns."""
+    A = np.array(X, np.float64)
+    A -= A.mean(axis=0)
+    A /= np.sqrt(np.einsum("ij,ij->j", A, A))
+    least = np.var(y - A @ np.linalg.solve(A.T @ A, A.T @ (y - y.mean())))
+    return lambda model: f"gap {max(np.mean((model.predict(X) - y) ** 2) / least - 1, 0):.1e}"
