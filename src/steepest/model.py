@@ -15,6 +15,7 @@ from steepest.data.standardizer import Standardizer
 from steepest.data.tiles import parts
 from steepest.diagnostics.inference import Uncertainty
 from steepest.diagnostics.summary import Summary
+from steepest.kernels.stream_state import State
 from steepest.losses import LOSSES
 from steepest.results import History, PenaltyPath, Report
 from steepest.settings import Direct, PerceptronSettings, Settings
@@ -54,6 +55,8 @@ class Model:
     uncertainty: Uncertainty | None = None
     moments: Moments | None = None
     """Of [X y], from which direct least squares can go on with more rows."""
+    stream: State | None = None
+    """What descent needs to go on a row at a time, once it has begun to."""
 
     @property
     def n_columns(self) -> int:
@@ -68,7 +71,7 @@ class Model:
 
     def scores(self, X: Any) -> Array:
         """Rows × outputs."""
-        matrix = self._matrix(X)
+        matrix = self.checked(X)
         scores = np.empty((matrix.shape[0], len(self.coef)))
         with np.errstate(all="ignore"):
             MemoryRows.of(matrix, scores).total(self._fill_scores)
@@ -84,7 +87,9 @@ class Model:
             raise ValueError(
                 f"The loss {self.settings.loss!r} gives no probabilities; 'logistic' does."
             )
-        return probabilities(self.scores(X))
+        scores = self.scores(X)
+        lone = self.classes is not None and len(self.classes) == 1  # A stream has just begun.
+        return np.ones_like(scores) if lone else probabilities(scores)
 
     def predict_interval(self, X: Any, level: float = 0.95) -> tuple[Array, Array]:
         """Bounds between which a new row's target falls with probability `level`."""
@@ -92,7 +97,7 @@ class Model:
             raise ValueError(
                 f"Prediction intervals need the squared loss, not {self.settings.loss!r}."
             )
-        uncertainty, matrix = self._uncertainty(), self._matrix(X)
+        uncertainty, matrix = self._uncertainty(), self.checked(X)
         quantile, centre = uncertainty.quantile(level), self.predict(X)
         errors = MemoryRows.of(matrix, centre).total(
             partial(uncertainty.prediction_errors, self.frame)
@@ -149,7 +154,8 @@ class Model:
             cause = f"{self.weight:g} rows (by weight) leave none over for {size:,} weights"
         raise ValueError(f"This model has no standard errors: {cause}.")
 
-    def _matrix(self, X: Any) -> Matrix:
+    def checked(self, X: Any) -> Matrix:
+        """X as a matrix, if it has this model's number of columns."""
         matrix = as_matrix(X)
         if matrix.shape[1] != self.n_columns:
             raise ValueError(

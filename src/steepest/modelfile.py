@@ -10,6 +10,7 @@ import numpy as np
 
 from steepest.data.moments import Gram, Moments, Triangle
 from steepest.files import replacing
+from steepest.kernels.stream_state import TALLY, WATCHED, State
 from steepest.model import Model
 from steepest.settings import Descent, Direct, PerceptronSettings, Settings
 from steepest.types import Array
@@ -39,6 +40,9 @@ def write(path: str | os.PathLike[str], model: Model, table: Any = None) -> None
         settings["class_weight"] = list(model.settings.class_weight.items())
     if model.moments is not None:
         document["moments"] = _tagged(model.moments, _MOMENTS)
+    if (state := model.stream) is not None:
+        tally = dict(zip(TALLY.names or (), state.tally.item(), strict=True))
+        document["stream"] = state._asdict() | {"tally": tally}
     if model.classes is not None:
         document["classes"] = _labels_out(model.classes)
     encode = msgspec.json.Encoder(enc_hook=_plain).encode
@@ -65,7 +69,7 @@ def read(path: str | os.PathLike[str]) -> tuple[Model, Any]:
 
 
 def _model(document: dict[str, Any]) -> Model:
-    special = {"settings": _settings, "moments": _moments, "classes": _labels_in}
+    special = {"settings": _settings, "moments": _moments, "classes": _labels_in, "stream": _stream}
     values: dict[str, Any] = {}
     for name, kind in get_type_hints(Model).items():
         if name not in document:
@@ -87,7 +91,7 @@ def _check(model: Model) -> None:
     outputs, d = model.coef.shape
     n_classes = 0 if model.classes is None else len(model.classes)
     if (
-        model.settings.classifies != (n_classes >= 2)
+        model.settings.classifies != (n_classes >= 2 - (model.stream is not None))
         or outputs != (n_classes > 2) * (n_classes - 1) + 1
     ):
         raise ValueError(f"{n_classes} classes and {outputs} outputs do not suit its loss")
@@ -108,6 +112,10 @@ def _check(model: Model) -> None:
     if model.uncertainty is not None:
         for matrix in (model.uncertainty.root, model.uncertainty.null):
             expect("uncertainty", matrix, (outputs * (d + 1), *matrix.shape[-1:]))
+    if (state := model.stream) is not None:
+        expect("stream", state.frame, (2, d + 1))
+        expect("stream", state.weights, (2, outputs, d + 1))
+        expect("stream", state.watch, (WATCHED, d))
     if (moments := model.moments) is not None:
         for vector in (moments.mean, moments.mean_rest, moments.unit):
             expect("moments", vector, (d + 1,))
@@ -145,6 +153,17 @@ def _settings(value: Any) -> Settings:
 
 def _moments(value: Any) -> Moments | None:
     return None if value is None else _untagged(value, _MOMENTS)
+
+
+def _stream(value: Any) -> State | None:
+    if value is None:
+        return None
+    parts = _convert(value, dict[str, Any])
+    tally = _convert(parts.get("tally"), dict[str, float])
+    if tally.keys() != set(TALLY.names or ()):
+        raise ValueError(f"the stream's tally needs exactly {TALLY.names}")
+    record = np.array([tuple(tally[name] for name in TALLY.names or ())], TALLY)
+    return State(record, *(_convert(parts.get(name), Array) for name in State._fields[1:]))
 
 
 def _labels_out(classes: Array) -> _Labels:

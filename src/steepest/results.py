@@ -16,7 +16,8 @@ class Report:
     converged: bool
     reason: str
     """The rule that was met ("gap", "loss_change", "target_loss", "no_mistakes"), or what ended
-    the run short of it ("max_epochs", "max_iter", "stalled", "separation", "not_separable")."""
+    the run short of it ("max_epochs", "max_iter", "stalled", "separation", "not_separable"), or
+    "stream" for a model that learns as rows arrive."""
     gap: float | None
     """None where none is claimed."""
     certified: bool
@@ -31,6 +32,8 @@ class Report:
         verdict = "Converged" if self.converged else "Not converged"
         count = f"{self.passes:,} pass{'es' * (self.passes != 1)}"
         lines = [f"{verdict} ({self.reason}): {self.method}, {count}."]
+        if self.reason == "stream":
+            lines = [f"Learning from a stream: {self.method}. No gap is claimed."]
         if self.gap is not None:
             kind = "at most {:.2g} (proven)" if self.certified else "about {:.2g} (estimated)"
             lines.append(f"Gap to the optimum: {kind.format(self.gap)}.")

@@ -2,7 +2,8 @@
 
 from typing import Any, Self
 
-from steepest.estimators.base import Classifier, Estimator, Regressor, fitted
+from steepest.estimators.base import Estimator, fitted
+from steepest.estimators.online import OnlineClassifier, OnlineRegressor
 from steepest.fitting import Start
 from steepest.settings import CLASSIFIER_L2, CLASSIFIER_LOSS, Descent, PerceptronSettings
 
@@ -22,7 +23,7 @@ class Descending(Estimator):
         return self._fit(X, y, sample_weight, Start(coef_init, intercept_init))
 
 
-class GDRegressor(Descending, Regressor):
+class GDRegressor(Descending, OnlineRegressor):
     """Linear regression by batch, mini-batch or stochastic gradient descent.
 
     By default it chooses its own steps, and stops when it has proven that it is within `tol` of
@@ -75,7 +76,7 @@ class GDRegressor(Descending, Regressor):
         self.fit_intercept = fit_intercept
 
 
-class GDClassifier(Descending, Classifier):
+class GDClassifier(Descending, OnlineClassifier):
     """Logistic regression, or a linear support vector machine, by gradient descent.
 
     The steps, the stopping rules and the report are those of `GDRegressor`.
@@ -126,7 +127,7 @@ class GDClassifier(Descending, Classifier):
         self.fit_intercept = fit_intercept
 
 
-class Perceptron(Descending, Classifier):
+class Perceptron(Descending, OnlineClassifier):
     """Rosenblatt's perceptron: a step for each row that is wrong, until none is.
 
     Where the classes do not separate, it warns and keeps the best weights that it saw.

@@ -2,8 +2,10 @@
 
 from typing import Any, Self
 
+from steepest.errors import warn_if_short
 from steepest.estimators.base import Classifier, Estimator, Regressor, fitted
 from steepest.settings import CLASSIFIER_L2, CLASSIFIER_LOSS, Direct
+from steepest.streams.least_squares import extend
 
 
 class Solving(Estimator):
@@ -47,6 +49,16 @@ class LinearRegressor(Solving, Regressor):
         self.max_iter = max_iter
         self.standardize = standardize
         self.fit_intercept = fit_intercept
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Become the exact fit of these rows and all before them, those of `fit` included."""
+        before = self.model_ if self.__sklearn_is_fitted__() else None
+        if before:
+            X = before.checked(self._same_columns(X))
+        model = extend(before, self._problem(X, y, sample_weight))
+        warn_if_short(model.report)
+        self._model = model
+        return self
 
 
 class LinearClassifier(Solving, Classifier):

@@ -1,0 +1,126 @@
+"""What the descent estimators do a row at a time. docs/streams.md describes it."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+
+from steepest.data.arrays import as_matrix, as_target, as_vector, as_weights
+from steepest.data.block import Block
+from steepest.data.frames import column_names
+from steepest.estimators.base import Classifier, Estimator, Regressor, has_probabilities
+from steepest.estimators.warnings import warn
+from steepest.model import Model, probabilities
+from steepest.streams.drift import Drift, DriftWarning
+from steepest.types import Array
+
+
+class Online(Estimator):
+    # Rows change a `Stream` in place; the model is read from it when it is asked for.
+    _stream: Any = None
+    _learning = False
+    """The stream has this estimator's present parameters."""
+
+    @property
+    def model_(self) -> Model:
+        """Everything that was learned, as one immutable object."""
+        return super().model_ if self._stream is None else self._stream.model
+
+    @property
+    def drift_(self) -> Drift:
+        """Recent rows against those that the model started from: see `Drift`."""
+        return (self._stream or self._opened()).drift
+
+    def learn_one(
+        self, x: Any, y: Any, *, sample_weight: float = 1.0, learning_rate: Any = None
+    ) -> Self:
+        """Learn from one row: a sequence, an array or a dict. A bad row raises and changes nothing.
+
+        A number for `learning_rate` makes this one step the textbook's.
+        """
+        if self._learning:
+            alarm = self._stream.learn_one(x, y, sample_weight, learning_rate)
+            if alarm is not None:
+                warn(alarm, DriftWarning)
+            return self
+        stream = self._configured()
+        return self._keep(stream, stream.learn_one(x, y, sample_weight, learning_rate))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._stream is not None or super().__sklearn_is_fitted__()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "_model":
+            self.__dict__.pop("_stream", None)
+        if name == "_model" or name in self._parameters:
+            self.__dict__.pop("_learning", None)
+        super().__setattr__(name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        state.pop("_learning", None)
+        if stream := state.pop("_stream", None):
+            state["_model"] = stream.model
+        return state
+
+    def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Self:
+        stream = self._stream if self._learning else self._configured()
+        matrix = self.model_.checked(self._same_columns(X)) if stream.n_rows else as_matrix(X)
+        n_rows = matrix.shape[0]
+        y = as_vector(y, "y", n_rows) if self._classifies else as_target(y, n_rows)
+        block = Block(matrix, y, as_weights(sample_weight, n_rows))
+        classes = None if classes is None else as_vector(classes, "classes")
+        return self._keep(stream, stream.learn(block, column_names(X), classes))
+
+    def _configured(self) -> Any:
+        from steepest.streams.stream import Stream  # It loads Numba, which predict does without.
+
+        settings: Any = self._settings()
+        return Stream(settings, self.model_ if self.__sklearn_is_fitted__() else None)
+
+    def _opened(self) -> Any:
+        """A stream to read from, which stands for the fitted model until it learns."""
+        from steepest.streams.stream import Stream
+
+        model: Any = self.model_
+        self._stream = Stream(model.settings, model)
+        return self._stream
+
+    def _keep(self, stream: Any, alarm: str | None) -> Self:
+        if stream.n_rows:
+            self._stream, self._learning = stream, True
+        if alarm is not None:
+            warn(alarm, DriftWarning)
+        return self
+
+
+class OnlineRegressor(Online, Regressor):
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """`learn_one` over the rows. If any is bad, it raises and none is learned."""
+        return self._partial_fit(X, y, sample_weight)
+
+    def predict_one(self, x: Any) -> float:
+        """The predicted target of one row: a sequence, an array or a dict."""
+        return (self._stream or self._opened()).scores(x).item()
+
+
+class OnlineClassifier(Online, Classifier):
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
+        """`learn_one` over the rows. If any is bad, it raises and none is learned.
+
+        `classes` makes labels known before their first row. Others may still turn up.
+        """
+        return self._partial_fit(X, y, sample_weight, classes)
+
+    def predict_one(self, x: Any) -> Any:
+        """The predicted label of one row: a sequence, an array or a dict."""
+        stream = self._stream or self._opened()
+        scores, classes = stream.scores(x), stream.classes
+        return classes[scores.argmax() if len(scores) > 1 else -1 if scores.item() > 0 else 0]
+
+    @available_if(has_probabilities)
+    def predict_proba_one(self, x: Any) -> Array:
+        """One row's probability for each of `classes_`."""
+        stream = self._stream or self._opened()
+        scores = stream.scores(x)
+        return probabilities(scores[None])[0] if len(stream.classes) > 1 else np.ones(1)

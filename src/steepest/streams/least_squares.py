@@ -1,0 +1,62 @@
+"""Least squares on all rows so far, from a QR factor that each batch is merged into."""
+
+from functools import partial
+
+import numpy as np
+
+from steepest.coordinates import Coordinates
+from steepest.data.moments import Moments, Triangle
+from steepest.data.threads import add, serial_blas
+from steepest.fitting.least_squares import from_moments
+from steepest.fitting.problem import Problem
+from steepest.model import Model
+from steepest.settings import Direct, Settings
+from steepest.solvers.factor import MATRIX_LIMIT
+from steepest.solvers.least_squares import NormalEquations
+
+
+def extend(model: Model | None, problem: Problem) -> Model:
+    """The fit of the problem's rows together with those behind `model`."""
+    rows, settings, names = problem.rows, problem.settings, model.names if model else problem.names
+    assert isinstance(settings, Direct)
+    if settings.loss != "squared" or "cv" in (settings.l1, settings.l2):
+        raise ValueError(
+            "An exact partial_fit needs the squared loss and numbers for l1 and l2, since the rows "
+            "are not kept. Use fit, or GDRegressor's partial_fit."
+        )
+    if rows.n_columns >= MATRIX_LIMIT:
+        raise ValueError(
+            f"An exact partial_fit takes at most {MATRIX_LIMIT - 1:,} columns; X has "
+            f"{rows.n_columns:,}. GDRegressor's partial_fit takes any number."
+        )
+    if model and model.moments is None:
+        raise ValueError(
+            f"The fit with the loss {model.settings.loss!r} kept no sums to go on from. Use fit."
+        )
+    with serial_blas, np.errstate(all="ignore"):
+        if model and model.moments:
+            more = rows.total(partial(Triangle.of_block, names=names))
+            moments = add(_as_triangle(model.moments), more)
+        else:
+            moments = Triangle.of(rows, names)
+        if moments.scale[-1]:  # A target that is constant so far may yet vary.
+            problem.check(moments)
+        extended = from_moments(
+            *(moments, settings, names, None),
+            n_rows=rows.n_rows + (model.n_rows if model else 0),
+            l1=float(settings.l1),
+            l2=0.0 if settings.l2 == "auto" else float(settings.l2),
+        )
+    assert extended is not None
+    return extended
+
+
+def _as_triangle(moments: Moments) -> Moments:
+    """A Gram matrix did for the rows so far, but those to come may need every digit."""
+    if isinstance(moments, Triangle):
+        return moments
+    equations = NormalEquations(moments, Coordinates.of(moments, Settings()))
+    factor = equations.factor()
+    assert factor is not None
+    root = equations.root(factor) * (moments.scale / moments.unit * np.sqrt(moments.weight))
+    return Triangle(moments.weight, moments.mean, moments.mean_rest, moments.unit, root)
