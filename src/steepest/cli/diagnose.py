@@ -1,5 +1,49 @@
 """`steepest diagnose`."""
 
+from typing import Any
 
-def diagnose() -> None:
-    raise NotImplementedError
+from steepest.cli.arguments import COLUMNS, FITTING, READING, AsJson, Files, option, with_options
+from steepest.cli.fit import chosen_options
+from steepest.cli.report import ReportPath, check_report, write_report
+from steepest.cli.terminal import progress_bar, say, say_json, tell
+
+SHARED = ("test", "holdout", "loss", "l1", "l2", "seed", "standardize", "memory")
+TRIALS = {
+    "batch_size": option(int, "N", "Rows in a mini-batch. Default 32."),
+    "decay": option(float, "X", "Rates chosen by hand are divided by 1 + X*epoch."),
+    "max_epochs": option(int, "N", "For each rate. By default 20 to 300, by the table's size."),
+}
+
+
+@with_options(COLUMNS | {name: FITTING[name] for name in SHARED} | TRIALS | READING)
+def diagnose(
+    files: Files, report: ReportPath = None, as_json: AsJson = False, **options: Any
+) -> None:
+    """Show how descent fares on a table: its curvature, a sweep of rates, and every method."""
+    from steepest.cli.result import _aligned
+    from steepest.diagnostics.advice import recommend
+    from steepest.diagnostics.diagnosis import Trial
+    from steepest.plots.tabulation import diagnosis_tables
+    from steepest.tables.diagnosing import TableDiagnosis
+    from steepest.tables.formats.sources import paths
+
+    asked = {name: value for name in TRIALS if (value := options.pop(name)) is not None}
+    chosen = chosen_options(options)
+    trial = Trial(**asked, seed=chosen.seed)
+    if report is not None:
+        check_report(report, paths([*files, chosen.test] if chosen.test else files))
+    with progress_bar() as status:
+        diagnosis = TableDiagnosis.of(files, chosen, trial, status)
+    if as_json:
+        say_json(diagnosis.as_dict())
+    else:
+        account = diagnosis.fitted.table.account
+        say(*(account.read if account else ()), diagnosis.subject)
+        for title, headings, rows, remark in reversed(diagnosis_tables(diagnosis)):
+            say("", title, *_aligned([list(headings), *map(list, rows)]), *[remark] * bool(remark))
+        say("", "Recommendation", *(f"- {line}" for line in recommend(diagnosis.found)))
+    tell(*(f"Note: {note}" for note in diagnosis.notes))
+    if report is not None:
+        from steepest.plots.report import diagnosis_report
+
+        write_report(report, diagnosis_report(diagnosis))

@@ -1,7 +1,7 @@
 """`steepest fit`."""
 
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
@@ -14,7 +14,12 @@ from steepest.cli.arguments import (
     check_output,
     with_options,
 )
+from steepest.cli.report import ReportPath, check_report, write_report
 from steepest.cli.terminal import FIT_FAILED, progress_bar, tell
+
+if TYPE_CHECKING:
+    from steepest.tables.model import TableModel
+    from steepest.tables.options import Options
 
 
 @with_options(COLUMNS | FITTING | READING)
@@ -23,6 +28,7 @@ def fit(
     output: Annotated[
         str | None, Option("--output", "-o", metavar="FILE", help="Save the model here, as JSON.")
     ] = None,
+    report: ReportPath = None,
     as_json: AsJson = False,
     **options: Any,
 ) -> None:
@@ -33,19 +39,43 @@ def fit(
     from steepest.cli import result
     from steepest.tables.fitting import fit_table
     from steepest.tables.formats.sources import paths
-    from steepest.tables.options import Options
 
-    for name in ("l1", "l2", "learning_rate"):  # a number or a word
-        with suppress(TypeError, ValueError):
-            options[name] = float(options[name])
-    chosen = Options(**{name: value for name, value in options.items() if value is not None})
+    chosen = chosen_options(options)
+    sources = paths(files)  # now, or a glob might come to match what is written
+    inputs = sources + (paths(chosen.test) if chosen.test else [])
     if output is not None:
-        check_output(output, paths([*files, chosen.test] if chosen.test else files))
+        check_output(output, inputs)
+    if report is not None:
+        check_report(report, inputs, output)
     with progress_bar() as status:
         model = fit_table(files, chosen, status)
     if output is not None:
         model.save(output)
     result.print_model(model, as_json, whole=False)
     tell(f"Saved {output}." if output else "Not saved; add -o model.json to keep the model.")
+    if report is not None:  # last, so that nothing is lost if it fails
+        write_report(report, _page(model, sources, chosen))
     if model.report_.warning:
         raise Exit(FIT_FAILED)
+
+
+def chosen_options(given: dict[str, Any]) -> "Options":
+    """The options that the user gave, checked."""
+    from steepest.tables.options import Options
+
+    values = {name: value for name, value in given.items() if value is not None}
+    for name in values.keys() & {"l1", "l2", "learning_rate"}:  # a number or a word
+        with suppress(ValueError):
+            values[name] = float(values[name])
+    return Options(**values)
+
+
+def _page(model: "TableModel", files: list[str], options: "Options") -> str:
+    from steepest.plots.report import MOST_POINTS, fit_report
+    from steepest.tables.sample import Sample, rereadable
+
+    if not rereadable(files):
+        return fit_report(model, None)
+    with progress_bar():
+        sample = Sample.read(model, files, options, model.model.n_rows, MOST_POINTS)
+    return fit_report(model, sample.block())

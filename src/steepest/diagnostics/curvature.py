@@ -18,7 +18,7 @@ from steepest.solvers.lanczos import extreme_eigenvalues
 from steepest.solvers.least_squares import NormalEquations
 
 # Up to this many columns the Gram matrix is quicker than Lanczos' method, and exact.
-_EXACT_COLUMNS = 600
+EXACT_COLUMNS = 600
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,14 @@ class Curvature:
         """The constant rate at which full-batch descent is quickest."""
         return 2 / (self.largest + self.smallest)
 
-    def __repr__(self) -> str:
+    @property
+    def figures(self) -> dict[str, float]:
+        """All five, by name."""
         names = ("largest", "smallest", "condition", "max_stable_rate", "best_rate")
-        return f"Curvature({', '.join(f'{name}={getattr(self, name):.6g}' for name in names)})"
+        return {name: getattr(self, name) for name in names}
+
+    def __repr__(self) -> str:
+        return f"Curvature({', '.join(f'{name}={x:.6g}' for name, x in self.figures.items())})"
 
 
 def curvature(
@@ -70,7 +75,7 @@ def curvature(
 def curvature_of(rows: Rows, settings: Settings, names: Any = None, steps: int = 400) -> Curvature:
     """The curvature in the coordinates in which `settings` state F."""
     intercept = settings.fit_intercept
-    if rows.n_columns > _EXACT_COLUMNS:
+    if rows.n_columns > EXACT_COLUMNS:
         return _by_lanczos(rows, settings, names, steps)
     for form in (Gram, Triangle):
         moments = form.of(rows, names).as_fitted(intercept)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,8 @@ from steepest.data.threads import serial_blas
 from steepest.fitting import Problem, fit_problem
 from steepest.fitting.setup import set_up
 from steepest.model import Model
-from steepest.objective import Objective
+from steepest.objective import Objective, Point
+from steepest.results import History
 from steepest.settings import Direct, Settings
 from steepest.types import Array
 
@@ -47,6 +49,16 @@ class Landscape:
         problem = replace(problem, settings=Direct(**objective_of(model)))
         with serial_blas, np.errstate(all="ignore"):
             return cls(set_up(problem).objective, fit_problem(problem))
+
+    def gaps(self, history: History) -> Array:
+        """The gap after each epoch of a run: the real one, where a report has only a bound."""
+        values = history.standardized_loss / self.objective.coordinates.unit**2
+        return np.maximum(values - self._bottom.value, 0) / self.objective.denominator(self._bottom)
+
+    @cached_property
+    def _bottom(self) -> Point:
+        frame, best = self.objective.coordinates.frame, self.optimum
+        return self.objective.evaluate(frame.from_raw(best.coef, best.intercept))
 
     def heights(self, axes: tuple[int, int], across: Array, up: Array) -> Array:
         """Loss and penalty in the target's units, `up` × `across`, for a model with one output.

@@ -1,14 +1,25 @@
 """The same fit at several learning rates and seeds."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from statistics import median
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from steepest.data.threads import serial_blas
 from steepest.diagnostics.curvature import curvature_of
 from steepest.errors import DivergenceError
 from steepest.fitting import Problem, Start, fit_problem
-from steepest.settings import Descent
+from steepest.model import Model
+from steepest.settings import Descent, check_number
+
+Arrival = Callable[[Model], int | None]
+"""Says after how many epochs a run had reached the goal, if it ever did."""
+
+# Lanczos' method needs hundreds of steps only for the smallest eigenvalue.
+_STEPS_FOR_LARGEST = 60
 
 
 class Run(NamedTuple):
@@ -88,14 +99,29 @@ def sweep(
     """
     if not hasattr(estimator, "batch_size"):
         raise ValueError(f"sweep takes a GDRegressor or a GDClassifier; got {estimator!r}.")
-    problem, start = estimator._problem(X, y, sample_weight), Start(coef_init, intercept_init)
-    seeds = range(seeds) if isinstance(seeds, int) else seeds
-    return sweep_problem(problem, list(learning_rates), list(seeds), start)
+    rates = list(learning_rates)
+    for rate in rates:
+        check_number("Each of learning_rates", rate)
+    # Each run has a rate of its own, so the estimator's "auto" must not rule out its decay.
+    problem = copy(estimator).set_params(learning_rate=1.0)._problem(X, y, sample_weight)
+    seeds = range(seeds) if isinstance(seeds, int | np.integer) else seeds
+    return sweep_problem(
+        problem, list(map(float, rates)), list(seeds), Start(coef_init, intercept_init)
+    )
+
+
+def _converged(model: Model) -> int | None:
+    return model.n_iter if model.report.converged else None
 
 
 def sweep_problem(
-    problem: Problem, rates: Sequence[float], seeds: Sequence[int], start: Start | None = None
+    problem: Problem,
+    rates: Sequence[float],
+    seeds: Sequence[int],
+    start: Start | None = None,
+    arrival: Arrival = _converged,
 ) -> Sweep:
+    """`sweep` for rows wherever they live."""
     settings, rows = problem.settings, problem.rows
     assert isinstance(settings, Descent)
     if not rates or not seeds:
@@ -108,18 +134,23 @@ def sweep_problem(
                 runs.append(runs[-1]._replace(seed=seed))
                 continue
             chosen = replace(settings, learning_rate=rate, random_state=seed, keep_path=None)
-            runs.append(Run(rate, seed, *_outcome(replace(problem, settings=chosen), start)))
+            runs.append(
+                Run(rate, seed, *_outcome(replace(problem, settings=chosen), start, arrival))
+            )
     if settings.loss != "squared":
         return Sweep(runs, None)
     ridge = 0 if settings.l2 == "auto" else 2 * float(settings.l2)
-    return Sweep(runs, 2 / (curvature_of(rows, settings).largest + ridge))
+    with serial_blas, np.errstate(all="ignore"):
+        largest = curvature_of(rows, settings, steps=_STEPS_FOR_LARGEST).largest
+    return Sweep(runs, 2 / (largest + ridge))
 
 
-def _outcome(problem: Problem, start: Start | None) -> tuple[str, int, float]:
+def _outcome(problem: Problem, start: Start | None, arrival: Arrival) -> tuple[str, int, float]:
     try:
         model = fit_problem(problem, start)
     except DivergenceError as error:
         return "diverged", error.epoch or 0, float("inf")
     assert model.history is not None
-    outcome = "reached" if model.report.converged else "not reached"
-    return outcome, model.n_iter, float(model.history.loss[-1])
+    reached = arrival(model)
+    epochs = reached or model.n_iter
+    return "reached" if reached else "not reached", epochs, float(model.history.loss[epochs - 1])

@@ -52,13 +52,7 @@ class Animation:
         return f'<img alt="An animation of the run" src="data:image/gif;base64,{data}">'
 
     def _gif(self, dpi: float) -> bytes:
-        stream, (last, *pictures) = BytesIO(), self._pictures(dpi)
-        # One palette for all frames keeps colours from flickering, and the file small.
-        palette = last.quantize(method=Image.Quantize.MAXCOVERAGE)
-        first, *rest = (
-            picture.quantize(palette=palette, dither=Image.Dither.NONE)
-            for picture in (*reversed(pictures), last)
-        )
+        stream, (first, *rest) = BytesIO(), reversed(list(self._pictures(dpi)))
         pauses = [1000 / self.fps] * len(rest) + [1000 * _LAST_FRAME_SECONDS]
         first.save(stream, "GIF", save_all=True, append_images=rest, duration=pauses, loop=0)
         return stream.getvalue()
@@ -70,7 +64,7 @@ class Animation:
         for frame in reversed(range(self.frames)):
             self.draw(frame)
             canvas.draw()
-            yield Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+            yield Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB").quantize()
             if frame == self.frames - 1:
                 _hold_still(self.figure)
         self.draw(self.frames - 1)
@@ -105,13 +99,13 @@ def animate_boundary(classifier: Any, X: Any, y: Any, *, frames: int = FRAMES) -
     figure, model = Figure(style.SIZE, layout="constrained"), model_of(classifier)
     ax, path = boundary(model, X, y, ax=figure.add_subplot()), Path.of(model)
     last = len(path.epochs) - 1
-    steps = np.unique(np.round(last * _shares(frames)))
+    steps, title = np.unique(np.round(last * _shares(frames))), figure.suptitle("")
 
     def draw(frame: int) -> None:
         step = int(steps[frame])
         move_boundary(ax, path.weights[step])
         update = f", update {step:,} of {last:,}" * (last != model.n_iter)
-        figure.suptitle(f"Epoch {np.ceil(path.epochs[step]):,.0f}{update}")
+        title.set_text(f"Epoch {np.ceil(path.epochs[step]):,.0f}{update}")
 
     return Animation(figure, draw, len(steps), fps=4)
 
@@ -119,7 +113,7 @@ def animate_boundary(classifier: Any, X: Any, y: Any, *, frames: int = FRAMES) -
 def _unfolding(figure: Figure, clocks: list[Array], frames: int) -> Animation:
     """Show each run's line as far as it had got. A clock has the epoch of each of its points."""
     lines = [(line, np.asarray(line.get_xydata())) for line in _runs(figure)]
-    ticks = np.unique(np.concatenate(clocks))
+    ticks, title = np.unique(np.concatenate(clocks)), figure.suptitle("")
     # Most happens at the start, so the clock starts slowly. Every frame falls on a real step.
     wanted = ticks[-1] * _shares(frames) ** 3
     times = np.unique(ticks[np.searchsorted(ticks, wanted)]) if len(ticks) > frames else ticks
@@ -128,7 +122,7 @@ def _unfolding(figure: Figure, clocks: list[Array], frames: int) -> Animation:
         for (line, points), clock in zip(lines, clocks, strict=True):
             count = int(np.searchsorted(clock, times[frame], "right"))
             line.set(data=points[:count].T, visible=count > 0)
-        figure.suptitle(f"Epoch {round(times[frame], 2):,g}")
+        title.set_text(f"Epoch {round(times[frame], 2):,g}")
 
     for ax in figure.axes:
         ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())

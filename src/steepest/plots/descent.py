@@ -46,7 +46,7 @@ def loss(
         curves = {name: np.where(c > optimum, c - optimum, np.nan) for name, c in curves.items()}
     squared = all(model.settings.loss == "squared" for model in models.values())
     label = ("Mean squared error" if squared else "Mean loss") + " above the optimum" * excess
-    ax = _by_epoch(ax, label, curves)
+    ax = by_epoch(ax, label, curves)
     if optimum is not None and not excess:
         ax.axhline(optimum, label=f"optimum, {optimum:,.5g}", **style.REFERENCE)
     style.legend(ax)
@@ -56,7 +56,7 @@ def loss(
 def gradient_norm(runs: Any, *, ax: Axes | None = None) -> Axes:
     """The length of the gradient after each epoch. It is zero at the optimum."""
     curves = {name: history_of(model).gradient_norm for name, model in named_runs(runs).items()}
-    ax = _by_epoch(ax, "Gradient norm (0 at the optimum)", curves)
+    ax = by_epoch(ax, "Gradient norm (0 at the optimum)", curves)
     style.legend(ax)
     return ax
 
@@ -67,7 +67,7 @@ def mistakes(runs: Any, *, ax: Axes | None = None) -> Axes:
     if not all("mistakes" in history for history in histories.values()):
         raise ValueError("Only a Perceptron counts its mistakes. For the others, see plots.loss.")
     curves = {name: history["mistakes"] for name, history in histories.items()}
-    ax = _by_epoch(ax, "Rows on the wrong side", curves)
+    ax = by_epoch(ax, "Rows on the wrong side", curves)
     ax.set(yscale="linear", ylim=(0, None))  # zero is the goal, so it must show
     ax.locator_params("y", integer=True)
     ax.lines[-1].set_clip_on(False)
@@ -97,7 +97,8 @@ def _known_optimum(models: list[Model]) -> float | None:
     return float(history_of(models[number]).loss[-1] / (1 + gap))
 
 
-def _by_epoch(ax: Axes | None, label: str, curves: dict[str, Array]) -> Axes:
+def by_epoch(ax: Axes | None, label: str, curves: dict[str, Array]) -> Axes:
+    """A line for each curve, whose first value is that of epoch 1."""
     ax = style.axes(ax, "Epoch", label)
     for number, (name, curve) in enumerate(curves.items()):
         style.follow(ax, np.arange(1, len(curve) + 1), curve, name, style.line(number))

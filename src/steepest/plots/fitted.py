@@ -1,5 +1,6 @@
 """A fitted model: its coefficients, its errors, and the penalty that it chose."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -91,6 +92,23 @@ def penalty_path(fitted: Any, *, held_out: bool = False, ax: Axes | None = None)
     ax.axvline(path.best, label=f"chosen, {path.best:.3g}", **style.REFERENCE)
     style.plain_log(ax.xaxis)
     style.legend(ax, beside=not held_out)
+    return ax
+
+
+def confusion_counts(counts: Any, classes: Sequence[object], *, ax: Axes | None = None) -> Axes:
+    """A table like that of `metrics.confusion`, shaded by each cell's share of its true class."""
+    counts, labels = np.asarray(counts), [style.text(label) for label in classes]
+    shares, few = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1), len(labels) <= 8
+    ax = style.axes(ax, "Predicted class", "True class")
+    ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
+    ax.grid(False)
+    size, crowded = "small" if few else 6, len(labels) * max(map(len, labels)) > 36
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    ax.set_xticks(range(len(labels)), labels, fontsize=size, **(slant if crowded else {}))
+    ax.set_yticks(range(len(labels)), labels, fontsize=size)
+    for (true, given), count in np.ndenumerate(counts) if few else ():
+        colour = "white" if shares[true, given] > 0.6 else style.INK
+        ax.text(given, true, f"{count:,}", color=colour, ha="center", va="center", size="small")
     return ax
 
 

@@ -1,6 +1,6 @@
 """What users hand to a plot, as models, runs and rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
@@ -95,7 +95,7 @@ def with_one_output(model: Model) -> Model:
 
 def named_runs(runs: Any) -> dict[str, Model]:
     """One run, a list of runs or a dict of them by name. A list is named by what differs."""
-    if not isinstance(runs, Mapping | Sequence):
+    if not isinstance(runs, Mapping | list | tuple):
         runs = [runs]
     if not runs:
         raise ValueError("There is no run to plot; give a fitted model, or a list or dict of them.")

@@ -69,7 +69,9 @@ def _mark_failures(ax: Axes, sweeps: list[Sweep], failures: list[str]) -> int:
         ]
         for number, rates in enumerate(failed):
             row = np.full(len(rates), 1 - _ROW * (number + 0.5))
-            place = dict(mark, transform=ax.get_xaxis_transform(), gid=outcome, mew=1.6)
+            place: dict[str, Any] = dict(
+                mark, transform=ax.get_xaxis_transform(), gid=outcome, mew=1.6
+            )
             ax.plot(rates, row, color=style.line(number)["color"], scaley=False, **place)
         if any(failed):
             ax.plot([], [], color=style.INK, label=outcome, scaley=False, **mark)

@@ -45,12 +45,12 @@ def axes(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
     return ax
 
 
-def text(value: object) -> str:
+def text(value: object, longest: int = LONGEST_LABEL) -> str:
     """A user's name or label as Matplotlib must be given it to show it as it is."""
     shown = printable(value)
-    if len(shown) > LONGEST_LABEL:
+    if len(shown) > longest:
         # Names often differ only at the end, as the levels of one column do.
-        shown = f"{shown[: LONGEST_LABEL // 2 - 1]}…{shown[-LONGEST_LABEL // 2 :]}"
+        shown = f"{shown[: longest // 2 - 1]}…{shown[-longest // 2 :]}"
     # Dollars would start mathematics, and legends leave out what starts with an underscore.
     return "\N{ZERO WIDTH SPACE}" * shown.startswith("_") + shown.replace("$", r"\$")
 
@@ -62,7 +62,7 @@ def line(number: int) -> dict[str, Any]:
 
 def follow(ax: Axes, x: Array, y: Array, name: str, look: dict[str, Any]) -> None:
     """A line with a dot at its end, which also shows a run of a single epoch."""
-    ax.plot(x, y, label=text(name), gid=RUN, **(_END | look))
+    ax.plot(x, y, label=text(name, 2 * LONGEST_LABEL), gid=RUN, **(_END | look))
 
 
 def points(count: int, number: int = 0) -> dict[str, Any]:

@@ -1,0 +1,159 @@
+"""One self-contained page on a fit or a diagnosis: verdict, figures, coefficients and notes."""
+
+import base64
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from io import BytesIO
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from matplotlib import style as sheets
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from steepest import plots
+from steepest.data.block import Block
+from steepest.plots import style
+from steepest.plots.descent import by_epoch
+from steepest.plots.fitted import confusion_counts
+from steepest.plots.markup import render
+from steepest.plots.notebook import Overview
+from steepest.tables.model import TableModel
+from steepest.tables.scores import Hits
+from steepest.types import EPSILON
+
+if TYPE_CHECKING:
+    from steepest.diagnostics.diagnosis import Diagnosis, Entrant
+    from steepest.tables.diagnosing import TableDiagnosis
+
+MOST_POINTS = 2000
+"""Rows in a scatter plot of a report."""
+# A longer table is not read, and only makes the page slow.
+_MOST_WEIGHTS = 2000
+_MOST_CLASSES = 40
+# Small enough that the labels can still be read on a phone.
+_SIZE = (5.0, 3.7)
+# Text stays text, so the browser's fonts supply every script. A fixed salt makes pages repeatable.
+_SVG: dict[str, Any] = {"svg.fonttype": "none", "svg.hashsalt": "steepest"}
+
+
+class Picture(NamedTuple):
+    title: str
+    caption: str
+    draw: Callable[..., Axes]
+
+
+def fit_report(fitted: TableModel, sample: Block | None) -> str:
+    """The page on a fit. `sample` has some of its training rows, if they could be read again."""
+    overview = Overview.of(fitted, _MOST_WEIGHTS)
+    gone = ["Figures of single rows are left out, since a pipe cannot be read twice."]
+    return _page(
+        fitted,
+        _of_fit(fitted, sample),
+        title=overview.title,
+        verdict=(overview.verdict, overview.details, overview.warns),
+        lead=[overview.scores],
+        tables=[overview.coefficients],
+        notes=overview.notes + gone * (sample is None),
+    )
+
+
+def diagnosis_report(diagnosis: "TableDiagnosis") -> str:
+    """The page on a diagnosis."""
+    from steepest.diagnostics.advice import recommend
+    from steepest.plots.tabulation import diagnosis_tables
+
+    found, overview = diagnosis.found, Overview.of(diagnosis.fitted, _MOST_WEIGHTS)
+    (headline, *advice), (methods, *tables) = recommend(found), diagnosis_tables(diagnosis)
+    coefficients = overview.coefficients._replace(
+        title="Coefficients of the direct fit of all rows"
+    )
+    return _page(
+        diagnosis.fitted,
+        _of_diagnosis(found),
+        title=f"Diagnosis: {diagnosis.subject.rstrip('.')}",
+        verdict=(headline, advice, False),
+        lead=[methods],
+        tables=[*tables, coefficients],
+        notes=[*diagnosis.notes, *diagnosis.fitted.report_.notes],
+    )
+
+
+def _of_fit(fitted: TableModel, sample: Block | None) -> Iterator[Picture]:
+    model, account = fitted.model, fitted.table.account
+    caption = "What one standard deviation of each column does to the prediction."
+    raw = not model.settings.standardize
+    yield Picture(
+        "Effects", "In raw units." if raw else caption, partial(plots.coefficients, model)
+    )
+    if sample is not None:
+        rows, some = (model, sample.X, sample.y), f"{len(sample):,} training rows."
+        if model.classes is None:
+            caption = f"{some} A perfect model has them all on the diagonal."
+            yield Picture("Predicted against actual", caption, partial(plots.predicted, *rows))
+            caption = "A curve or a funnel shows what a linear model misses."
+            yield Picture("Residuals", caption, partial(plots.residuals, *rows))
+        elif model.n_columns == 2:
+            labels = model.classes[sample.y.astype(np.intp)]
+            yield Picture("Decision boundary", some, partial(plots.boundary, *rows[:2], labels))
+    scores = account and (account.test or account.train)
+    if account and isinstance(scores, Hits) and len(scores.confusion) <= _MOST_CLASSES:
+        caption = f"{scores.rows:,} {'test' if account.test else 'training'} rows, shaded by row."
+        draw = partial(confusion_counts, scores.confusion, fitted.table.target.classes)
+        yield Picture("Confusion", caption, draw)
+    if model.history is not None and "mistakes" in model.history:
+        yield Picture("Mistakes", "After each epoch.", partial(plots.mistakes, model))
+    elif model.history is not None:
+        yield Picture("Loss", "After each epoch, on the training rows.", partial(plots.loss, model))
+        caption = "A loss can look flat while this is still far from zero."
+        yield Picture("Gradient", caption, partial(plots.gradient_norm, model))
+    if model.path is not None:
+        draw = partial(plots.penalty_path, model)
+        yield Picture("Penalty path", "The slopes at each strength that was tried.", draw)
+        caption = "The strength with the least held-out loss was chosen."
+        yield Picture("Cross-validation", caption, partial(draw, held_out=True))
+
+
+def _of_diagnosis(found: "Diagnosis") -> Iterator[Picture]:
+    caption = "The dashed line is the goal."
+    for title, runs in (("Automatic steps", found.automatic), ("Best rates", found.by_hand)):
+        if runs:
+            yield Picture(title, caption, partial(_race, runs))
+    draw = partial(plots.sweep, found.sweeps)
+    if any(entrant.reached for entrant in found.by_hand):
+        yield Picture("Epochs at each rate", "Lines are medians; bars span the seeds.", draw)
+    caption = f"At the goal, or after {found.max_epochs:,} epochs."
+    yield Picture("Loss at each rate", caption, partial(draw, loss=True))
+
+
+def _race(entrants: list["Entrant"], *, ax: Axes) -> Axes:
+    from steepest.diagnostics.diagnosis import GOAL
+
+    gaps = {}
+    for entrant in entrants:
+        name = entrant.method + f", rate {entrant.rate}" * (entrant.rate != "auto")
+        gaps[name] = np.maximum(entrant.gaps, EPSILON)
+    by_epoch(ax, "Gap to the optimum", gaps).axhline(GOAL, **style.REFERENCE)
+    style.plain_log(ax.yaxis)
+    style.legend(ax, above=True, ncols=2)
+    return ax
+
+
+def _page(fitted: TableModel, pictures: Iterator[Picture], **parts: Any) -> str:
+    account = fitted.table.account
+    left_out = account.left_out.items() if account else ()
+    data = [*(account.read if account else ()), *(f"{name!r}: {why}." for name, why in left_out)]
+    figures = [(picture.title, picture.caption, _svg(picture)) for picture in pictures]
+    return render("report.html", figures=figures, data=data, **parts)
+
+
+def _svg(picture: Picture) -> str:
+    """A figure as the data of an image, in which nothing can run."""
+    stream = BytesIO()
+    with sheets.context(["default", _SVG]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        figure = Figure(_SIZE, layout="constrained")
+        picture.draw(ax=figure.add_subplot())
+        figure.savefig(stream, format="svg", dpi=160, metadata={"Date": None})
+    return base64.b64encode(stream.getvalue()).decode()

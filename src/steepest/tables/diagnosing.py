@@ -1,0 +1,112 @@
+"""A table diagnosed: read as `fit` reads it, then put to every method on a sample of its rows."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+
+from steepest.data.rows import MemoryRows
+from steepest.diagnostics.advice import recommend
+from steepest.diagnostics.curvature import EXACT_COLUMNS
+from steepest.diagnostics.diagnosis import Diagnosis, Entrant, Trial
+from steepest.fitting import Problem
+from steepest.tables import names
+from steepest.tables.fitting import Status, fit_table
+from steepest.tables.formats.sources import Source
+from steepest.tables.holdout import Holdout
+from steepest.tables.model import TableModel
+from steepest.tables.options import Options
+from steepest.tables.sample import Sample, rereadable
+from steepest.tables.scores import Scores
+
+# Curvature and rates settle long before this many rows, and dense ones must stay this small.
+_MOST_ROWS, _MOST_VALUES = 25_000, 2**22
+
+
+@dataclass(frozen=True)
+class TableDiagnosis:
+    fitted: TableModel
+    """The direct fit of all rows."""
+    found: Diagnosis
+    scores: list[Scores]
+    """One for each entrant."""
+    scored_on: str
+    """Which rows those are of: "test" or, if there are none, "training"."""
+    notes: list[str]
+
+    @classmethod
+    def of(cls, source: Source, options: Options, trial: Trial, status: Status) -> Self:
+        if not rereadable([*source, options.test] if options.test else source):
+            raise ValueError("diagnose reads its input twice, so it takes files and not a pipe.")
+        fitted = fit_table(source, replace(options, holdout=0), status)
+        model, account = fitted.model, fitted.table.account
+        assert account is not None
+        status("Sampling", None)
+        width = 1 if fitted.table.encoding.sparse else model.n_columns
+        most = min(_MOST_ROWS, _MOST_VALUES // width)
+        train, test = Sample.read(fitted, source, options, model.n_rows, most), None
+        notes = list(account.notes)
+        if len(train) < model.n_rows:
+            notes.append(
+                f"The trials ran on a sample of {len(train):,} of the {model.n_rows:,} rows. On "
+                "all of them an epoch takes longer, and small batches need fewer epochs."
+            )
+        if model.n_columns > EXACT_COLUMNS:
+            notes.append("With this many columns, the condition numbers are lower bounds.")
+        if account.test:
+            test = Sample.read(fitted, options.test, options, account.test.rows, most)
+        elif options.held_share:
+            train, test = train.split(Holdout(options.held_share, options.seed))
+        found = Diagnosis.of(_problem(train), trial, status)
+        scores = [(test or train).score(entrant.model) for entrant in found.entrants]
+        return cls(fitted, found, scores, "test" if test else "training", notes)
+
+    @property
+    def subject(self) -> str:
+        model = self.found.direct.model
+        rows, columns = names.counted(model.n_rows, "row"), names.counted(model.n_columns, "column")
+        return f"{self.fitted.table.target.describe()}, tried on {rows} and {columns}."
+
+    def as_dict(self) -> dict[str, Any]:
+        """What `steepest diagnose --json` prints. It has no timings, so equal runs are equal."""
+        found = self.found
+        sweeps = {
+            method: [run._asdict() | {"loss": _finite(run.loss)} for run in sweep]
+            for method, sweep in found.sweeps.items()
+        }
+        return {
+            "target": self.fitted.table.target.name,
+            "rows": found.direct.model.n_rows,
+            "curvature": {"raw": found.raw.figures, "standardized": found.standardized.figures},
+            "max_epochs": found.max_epochs,
+            "sweep": sweeps,
+            "methods": list(map(self._entry, found.entrants, self.scores)),
+            "recommendation": recommend(found),
+            "notes": self.notes,
+        }
+
+    def _entry(self, entrant: Entrant, scores: Scores) -> dict[str, Any]:
+        return {
+            "method": entrant.method,
+            "learning_rate": entrant.rate,
+            "reached": entrant.reached,
+            "epochs": entrant.model.n_iter if entrant.rate else None,
+            "gap": _finite(float(entrant.gaps[-1])),
+            self.scored_on: msgspec.to_builtins(scores),
+        }
+
+
+def _problem(sample: Sample) -> Problem:
+    model, block = sample.fitted.model, sample.block()
+    if model.classes is not None and len(seen := np.unique(block.y)) < len(model.classes):
+        missing = np.delete(model.classes, seen.astype(np.intp)).tolist()
+        raise ValueError(
+            f"The {len(block):,} rows that the trials run on have none of the rare classes "
+            f"{names.listing(missing)}. Merge or drop those, or diagnose a part of the file."
+        )
+    return Problem(MemoryRows([block]), model.settings, model.names, model.classes)
+
+
+def _finite(value: float) -> float | None:
+    return value if np.isfinite(value) else None

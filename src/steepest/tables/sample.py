@@ -1,0 +1,73 @@
+"""Some rows from all over the source that a model was fitted on, for figures and trial runs."""
+
+import os
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from steepest.data.block import Block, join
+from steepest.model import Model
+from steepest.tables.formats.sources import Source, paths
+from steepest.tables.holdout import Holdout
+from steepest.tables.model import TableModel
+from steepest.tables.notation import NUMBER
+from steepest.tables.options import Reading
+from steepest.tables.reader import Log, Reader
+from steepest.tables.scores import Scores
+from steepest.tables.target import labelled
+
+
+def rereadable(source: Source) -> bool:
+    """Whether the source is all files. A pipe gives its rows only once."""
+    return all(path != "-" and os.path.isfile(path) for path in paths(source))
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Typed rows that all have a target."""
+
+    fitted: TableModel
+    batches: list[pl.DataFrame]
+
+    @classmethod
+    def read(cls, fitted: TableModel, source: Source, reading: Reading, n: int, most: int) -> Self:
+        """At most `most` of the `n` labelled rows of a source, the same ones every time."""
+        chosen = np.sort(np.random.default_rng(0).choice(n, min(n, most), replace=False))
+        table, name, batches, start = fitted.table, fitted.table.target.name, [], 0
+        with Reader(source, reading, Log()) as reader:
+            sheet = reader.sheet
+            wanted = table.sources(sheet) | {name: table.target_source(sheet, None)}
+            known = table.notations | {name: table.target.notation}
+            if weight := table.weight if table.weight in sheet.columns else None:
+                wanted[weight], known[weight] = weight, NUMBER
+            for batch in labelled(reader.batches(wanted, known), reader, name, weight):
+                first, last = np.searchsorted(chosen, [start, start + batch.height])
+                if last > first:
+                    batches.append(batch[chosen[first:last] - start])
+                start += batch.height
+        return cls(fitted, batches)
+
+    def __len__(self) -> int:
+        return sum(batch.height for batch in self.batches)
+
+    def split(self, holdout: Holdout) -> tuple[Self, Self]:
+        """The rows to train on, and those that are held out."""
+        target, kept, held = self.fitted.table.target, [], []
+        for batch in self.batches:
+            classes = target.encode(batch[target.name]) if target.classes else np.zeros(len(batch))
+            picked = holdout.pick(classes)
+            kept += [batch.filter(~picked)] * (not picked.all())
+            held += [batch.filter(picked)] * bool(picked.any())
+        return replace(self, batches=kept), replace(self, batches=held)
+
+    def block(self) -> Block:
+        """The rows as the model's numbers."""
+        table = self.fitted.table
+        parts = [Block(table.encoding.matrix(part), *table.outcomes(part)) for part in self.batches]
+        return join(parts)
+
+    def score(self, model: Model) -> Scores:
+        """Score another model of the same columns."""
+        return replace(self.fitted, model=model).score_batches(self.batches, [])
