@@ -4,6 +4,7 @@ import gc
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -52,7 +53,11 @@ def run(arguments: Sequence[str]) -> int:
         tell(f"Error: {error}")
         return FIT_FAILED if isinstance(error, DivergenceError) else BAD_INPUT
     except OSError as error:
-        tell(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
+        place = f"{error.filename}: " if error.filename else ""
+        tell(f"Error: {place}{error.strerror or error}.")
+        return BAD_INPUT
+    except MemoryError as error:
+        tell(f"Error: out of memory. {error} A lower --memory, or fewer columns, may help.")
         return BAD_INPUT
     return 0
 
@@ -66,4 +71,7 @@ def main() -> None:
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     status = run(sys.argv[1:])
     gc.freeze()
+    # Output that a full disk has refused is still in the buffer, and would fail again at exit.
+    with suppress(OSError):
+        sys.stdout.close()
     sys.exit(status)

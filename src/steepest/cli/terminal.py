@@ -26,7 +26,7 @@ def say(*lines: str, stream: TextIO | None = None) -> None:
     """Print lines of the result, in whatever encoding the terminal has."""
     stream = stream or sys.stdout
     text, encoding = "\n".join(map(printable, lines)), stream.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream)
+    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
 
 
 def tell(*notes: str) -> None:
@@ -39,7 +39,7 @@ def tell(*notes: str) -> None:
 
 def say_json(value: Any) -> None:
     """Print one JSON object, in ASCII."""
-    print(json.dumps(value, indent=2, allow_nan=False))
+    print(json.dumps(value, indent=2, allow_nan=False), flush=True)
 
 
 @contextmanager

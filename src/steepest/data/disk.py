@@ -1,9 +1,10 @@
 """Rows that do not fit in memory, kept in a temporary file."""
 
+import os
 import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, Generic, Self, TypeVar
 
 import numpy as np
@@ -40,19 +41,28 @@ class Spool(Generic[Item]):
     def __exit__(self, *error: object) -> None:
         self._items.clear()
         if self._file:
-            self._file.close()
+            with suppress(OSError):  # on a full disk it fails again, at writing what nobody needs
+                self._file.close()
 
     def append(self, item: Item, size: float) -> None:
         """Add an item that takes `size` bytes in memory."""
         self._items.append(item)
         self.held += int(size)
         if self._file or self.held > self._room:
-            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
-            for waiting in self._items:
-                self._offsets.append(self._file.seek(0, 2))
-                pickle.dump(waiting, self._file, pickle.HIGHEST_PROTOCOL)
-            self._items.clear()
-            self.held = 0
+            try:
+                self._spill()
+            except OSError as error:
+                place = f"A temporary file in {tempfile.gettempdir()} (TMPDIR names another folder)"
+                raise OSError(error.errno, error.strerror, place) from None
+
+    def _spill(self) -> None:
+        self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+        for item in self._items:
+            self._offsets.append(self._file.seek(0, os.SEEK_END))
+            pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
+        self._file.flush()
+        self._items.clear()
+        self.held = 0
 
     def __len__(self) -> int:
         return len(self._offsets) + len(self._items)
@@ -123,6 +133,5 @@ def _draining(held: list[Block], rest: Iterator[Block]) -> Iterator[Block]:
 
 def _size(block: Block) -> int:
     """Bytes for the values and their column numbers, if sparse, and for targets and weights."""
-    return (12 if block.sparse else 8) * block.n_values + 8 * len(block) * (
-        1 + (block.weight is not None)
-    )
+    value_bytes, row_bytes = 12 if block.sparse else 8, 8 if block.weight is None else 16
+    return value_bytes * block.n_values + row_bytes * len(block)

@@ -1,13 +1,15 @@
 """How one typed column becomes numbers. Each kind is learned from a survey, and saved."""
 
 from datetime import date, timedelta
-from typing import ClassVar, NamedTuple, Self, TypeAlias
+from functools import cached_property
+from typing import Annotated, ClassVar, NamedTuple, Self, TypeAlias
 
 import msgspec
 import numpy as np
 import polars as pl
 
 from steepest.tables import names
+from steepest.tables.limits import MAX_INDEX
 from steepest.tables.notation import SPARSE, TEXT, Notation
 from steepest.tables.survey import Survey
 from steepest.types import Array
@@ -70,7 +72,7 @@ class Numbers(_Column, frozen=True):
         return f"{what}; gaps get the mean and a flag" if self.flagged else what
 
 
-class Levels(_Column, frozen=True):
+class Levels(_Column, frozen=True, dict=True):
     """Text as an indicator for each level but the first, and one more for those `pooled`."""
 
     UNSEEN: ClassVar = "Unseen levels got the levels' average effect"
@@ -83,6 +85,8 @@ class Levels(_Column, frozen=True):
     def __post_init__(self) -> None:
         if len(self.shares) != len(self.features):
             raise ValueError("a share is needed for each level")
+        if len({*self.levels, *self.pooled}) < len(self.levels) + len(self.pooled):
+            raise ValueError("a level is named twice")
 
     @classmethod
     def learn(cls, name: str, notation: Notation, survey: Survey) -> Self:
@@ -125,18 +129,21 @@ class Levels(_Column, frozen=True):
         count = names.counted(len(self.levels) + len(self.pooled), "level")
         return f"{count}{pooled}; reference {self.levels[0] or '(missing)'!r}"
 
+    @cached_property
+    def _known(self) -> pl.Enum:
+        return pl.Enum(self.levels + self.pooled)
+
     def _codes(self, values: pl.Series) -> Array:
-        known = pl.Enum(self.levels + self.pooled)
-        codes = values.cast(pl.String).fill_null(ABSENT).cast(known, strict=False).to_physical()
-        return codes.cast(pl.Int64).fill_null(-1).to_numpy()
+        codes = values.cast(pl.String).fill_null(ABSENT).cast(self._known, strict=False)
+        return codes.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
 
 
-class Pairs(_Column, frozen=True):
+class Pairs(_Column, frozen=True, dict=True):
     """Lists of (index, value) as a column for each index that occurs in training."""
 
     UNSEEN: ClassVar = "Indexes that never occur in training have no effect"
 
-    indexes: list[int]
+    indexes: list[Annotated[int, msgspec.Meta(ge=0, le=MAX_INDEX)]]
 
     @classmethod
     def learn(cls, name: str, notation: Notation, survey: Survey) -> Self:
@@ -153,7 +160,7 @@ class Pairs(_Column, frozen=True):
 
     def encode(self, values: pl.Series) -> Entries:
         entries, known = self._entries(values)
-        return Entries(*(part[known] for part in entries))
+        return entries if known.all() else Entries(*(part[known] for part in entries))
 
     def unseen(self, values: pl.Series) -> Array:
         entries, known = self._entries(values)
@@ -162,12 +169,18 @@ class Pairs(_Column, frozen=True):
     def describe(self, brief: bool = False) -> str:
         return f"{len(self.indexes):,} sparse columns, named by their index"
 
+    @cached_property
+    def _places(self) -> Array:
+        """For each index, its column counted from 1, or 0. Pages never written cost no memory."""
+        places = np.zeros(max(self.indexes) + 2, np.int32)
+        places[self.indexes] = np.arange(1, len(self.indexes) + 1)
+        return places
+
     def _entries(self, values: pl.Series) -> tuple[Entries, Array]:
         pairs = values.explode().drop_nulls().struct.unnest()
-        indexes, found = np.array(self.indexes), pairs["index"].to_numpy()
-        columns = np.minimum(np.searchsorted(indexes, found), len(indexes) - 1)
-        rows = np.repeat(np.arange(len(values)), values.list.len().to_numpy())
-        return Entries(rows, columns, pairs["value"].to_numpy()), indexes[columns] == found
+        columns = self._places.take(pairs["index"].to_numpy(), mode="clip") - 1
+        rows = np.repeat(np.arange(len(values), dtype=np.int32), values.list.len().to_numpy())
+        return Entries(rows, columns, pairs["value"].to_numpy()), columns >= 0
 
 
 Column: TypeAlias = Numbers | Levels | Pairs

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import chain
 from typing import Self
 
 import msgspec
@@ -20,6 +21,8 @@ from steepest.types import Array, Matrix
 SPARSE_BELOW = 0.25
 # ... unless the table is so small that loading the sparse kernels takes longer than a dense fit.
 SMALL_WIDTH, SMALL_SIZE = 1000, 2**22
+# Beyond this many columns, a batch's are so short that handling each costs more than copying it.
+MOST_VIEWS = 100
 
 
 class Encoding(msgspec.Struct, frozen=True, dict=True):
@@ -58,29 +61,33 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
         return batch.iter_slices(rows_per_batch(1 if self.sparse else len(self.features)))
 
     def matrix(self, batch: pl.DataFrame) -> Matrix:
-        """Return the batch's numbers. Dense columns without gaps are views, not copies."""
-        parts = []
-        for column, span in zip(self.columns, self.spans.values(), strict=True):
-            shape = batch.height, span.stop - span.start
-            parts.append((column.encode(batch[column.name]), shape))
-        if not self.sparse:
-            return Columns([array for part in parts for array in _dense(*part)])
-        from scipy.sparse import hstack
+        """Return the batch's numbers. A few dense columns without gaps are views, not copies."""
+        stored = {values.name: values for values in batch}
+        parts = [column.encode(stored[column.name]) for column in self.columns]
+        spans = self.spans.values()
+        if self.sparse:
+            from scipy.sparse import csr_matrix
 
-        return hstack([_sparse(*part) for part in parts], format="csr")
+            entries = zip(*map(_entries, parts, spans), strict=True)
+            rows, columns, values = map(np.concatenate, entries)
+            return csr_matrix((values, (rows, columns)), (batch.height, len(self.features)))
+        arrays = (_dense(part, span, batch.height) for part, span in zip(parts, spans, strict=True))
+        views = Columns(list(chain.from_iterable(arrays)))
+        return views if len(self.features) <= MOST_VIEWS else np.asarray(views)
 
 
-def _dense(part: list[Array] | Entries, shape: tuple[int, int]) -> list[Array]:
+def _dense(part: list[Array] | Entries, span: slice, height: int) -> list[Array]:
     if isinstance(part, list):
         return part
-    transposed = np.zeros(shape[::-1])
+    transposed = np.zeros((span.stop - span.start, height))
     transposed[part.columns, part.rows] = part.values
     return list(transposed)
 
 
-def _sparse(part: list[Array] | Entries, shape: tuple[int, int]) -> Matrix:
-    from scipy.sparse import csr_matrix
-
+def _entries(part: list[Array] | Entries, span: slice) -> Entries:
+    """The values of one column of the table, at their places in the whole matrix."""
     if isinstance(part, list):
-        return csr_matrix(np.column_stack(part))
-    return csr_matrix((part.values, (part.rows, part.columns)), shape)
+        transposed = np.array(part)
+        columns, rows = transposed.nonzero()
+        part = Entries(rows, columns, transposed[columns, rows])
+    return part._replace(columns=part.columns + span.start)

@@ -1,34 +1,27 @@
 """`steepest.fit`: read once, learn the columns, fit, and score on rows that were held out."""
 
-from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from steepest.data.block import Block
-from steepest.data.disk import Spool, stored
 from steepest.errors import DivergenceError, warn_if_short
 from steepest.fitting import fit_rows
-from steepest.settings import Epochs
-from steepest.tables import names
+from steepest.tables import intake, names
 from steepest.tables.description import Account, Table
 from steepest.tables.encoding import Encoding
 from steepest.tables.formats.sources import Source, paths
 from steepest.tables.holdout import Holdout
+from steepest.tables.intake import Batches, Intake, Status
 from steepest.tables.model import TableModel
 from steepest.tables.notation import Notation
 from steepest.tables.options import Options
-from steepest.tables.reader import Log, Reader
-from steepest.tables.scores import Errors, Scores
-from steepest.tables.selection import Selection
+from steepest.tables.reader import Log
+from steepest.tables.scorer import unseen_notes
+from steepest.tables.scores import Errors, Scores, training_sums
 from steepest.tables.survey import Survey
-from steepest.tables.target import Target, labelled
-
-Status = Callable[[str, float | None], None]
-"""Told what is being done, and the share of it that is done if that is known."""
+from steepest.tables.target import Target
 
 # No measurement is explained this well: 1 − R² of a sum whose terms were rounded to six digits.
 EXACT = 1e-10
@@ -57,30 +50,18 @@ def fit_table(source: Source, options: Options, status: Status = lambda *_: None
         paths(options.test)  # a mistyped name should not cost a whole fit
     log = Log()
     notes = log.notes
-    # The rows are held twice, as typed columns and as numbers.
-    with Spool[pl.DataFrame](options.room // 2) as batches:
-        with Reader(source, options, log) as reader:
-            positions = [] if reader.sheet.has_header else reader.sheet.columns
-            chosen, survey = Selection.of(reader.sheet, options), Survey()
-            typed = reader.batches({name: name for name in chosen.wanted}, chosen.known)
-            for batch in labelled(typed, reader, chosen.target, chosen.weight):
-                survey += Survey.of(batch, chosen.target, chosen.weight)
-                batches.append(batch, batch.estimated_size())
-                status(f"Reading: {survey.rows:,} rows", None)
-
-        notations, tally = reader.notations, survey.tallies[chosen.target]
+    with intake.read(source, options, log, status) as found:
+        chosen, notations, survey = found.chosen, found.notations, found.survey
+        tally = survey.tallies[chosen.target]
         target = Target.learn(chosen.target, notations[chosen.target], tally, options.classifies)
         left_out = chosen.left_out(notations, survey)
         used = {name: notations[name] for name in chosen.features if name not in left_out}
         notes += target.doubts(tally)
         notes += chosen.doubts(used | {target.name: target.notation}, survey)
 
-        room = options.room - batches.held
-        trainer = _Trainer(options, used, target, chosen.weight, positions, room, status)
-        model = trainer.train(batches, survey, "Fitting")
-        train, test = model.score_batches(batches, notes), None
-        if options.held_share:
-            test = trainer.held_out_scores(batches, notes)
+        trainer = _Trainer(options, found, used, target, status)
+        model, train = trainer.train(found.batches, survey, "Fitting")
+        test = trainer.held_out_scores(notes) if options.held_share else None
     if options.test is not None:
         status("Scoring", None)
         test = model.score_source(options.test, options, log)
@@ -97,32 +78,25 @@ class _Trainer:
     """Fits the chosen columns on any subset of the rows, learning their encoding from it alone."""
 
     options: Options
+    intake: Intake
     notations: dict[str, Notation]
     target: Target
-    weight: str | None
-    positions: list[str]
-    room: int
     status: Status
 
-    def train(self, batches: Iterable[pl.DataFrame], survey: Survey, stage: str) -> TableModel:
-        name, notation, classifies = (
-            self.target.name,
-            self.target.notation,
-            bool(self.target.classes),
-        )
-        target = Target.learn(name, notation, survey.tallies[name], classifies)
+    def train(self, batches: Batches, survey: Survey, stage: str) -> tuple[TableModel, Scores]:
+        """Return the model of the surveyed batches, and its scores on them."""
+        name, classifies = self.target.name, bool(self.target.classes)
+        target = Target.learn(name, self.target.notation, survey.tallies[name], classifies)
         encoding = Encoding.learn(self.notations, survey)
         if not encoding.columns:
             raise ValueError(
                 f"No column is left to predict {name!r} from: any others are ignored, empty, "
                 "constant or ids. --use brings ids back; if the file has more, set --separator."
             )
-        table = Table(target, encoding, self.weight, self.positions)
-        settings, room = self.options.settings(classifies), self.room
-        if isinstance(settings, Epochs):
-            room //= 2  # stepping through rows in memory takes a second, joined copy
+        table = Table(target, encoding, self.intake.chosen.weight, self.intake.positions)
+        settings = self.options.settings(classifies)
         self.status(stage, None)
-        with stored(_blocks(table, batches), room) as rows:
+        with batches.rows(table, settings) as rows:
             model = fit_rows(
                 rows,
                 settings,
@@ -130,18 +104,20 @@ class _Trainer:
                 classes=np.array(target.classes) if classifies else None,
                 progress=partial(self._progress, stage, getattr(settings, "max_epochs", None)),
             )
-        return TableModel(model, table)
+            scores = rows.total(partial(training_sums, model)).scores(target.prior)
+        return TableModel(model, table), scores
 
-    def held_out_scores(self, batches: Spool[pl.DataFrame], notes: list[str]) -> Scores | None:
+    def held_out_scores(self, notes: list[str]) -> Scores | None:
         """Fit without the held-out rows and score on them, or note why that cannot be done."""
-        survey, held = Survey(), next(self._split(batches, held=True), None)
-        if held is None:
+        holdout = Holdout(self.options.held_share, self.options.seed, self.target)
+        kept, held = self.intake.batches.split(holdout)
+        weight = self.intake.chosen.weight
+        survey = kept.total(partial(Survey.of_all, target=self.target.name, weight=weight))
+        if survey.rows == self.intake.survey.rows:
             notes.append("There are too few rows to hold any out, so there is no held-out score.")
             return None
-        for batch in self._split(batches, held=False):
-            survey += Survey.of(batch, self.target.name, self.weight)
         try:
-            model = self.train(self._split(batches, held=False), survey, "Fitting for the score")
+            model, _ = self.train(kept, survey, "Fitting for the score")
         except (ValueError, DivergenceError) as error:
             notes.append(
                 f"There is no held-out score, since the fit without those rows failed: {error}"
@@ -149,28 +125,14 @@ class _Trainer:
             return None
         if model.report_.warning:
             notes.append("The held-out score comes from a fit that did not converge.")
-        found: list[str] = []
-        scores = model.score_batches(self._split(batches, held=True), found)
-        notes += [f"For the held-out score: {note[0].lower()}{note[1:]}" for note in found]
-        return scores
-
-    def _split(self, batches: Iterable[pl.DataFrame], held: bool) -> Iterator[pl.DataFrame]:
-        holdout, target = Holdout(self.options.held_share, self.options.seed), self.target
-        for batch in batches:
-            classes = target.encode(batch[target.name]) if target.classes else np.zeros(len(batch))
-            if (part := batch.filter(holdout.pick(classes) == held)).height:
-                yield part
+        sums, unseen = held.total(model.sums)
+        assert sums
+        for note in unseen_notes(model.table.encoding, unseen):
+            notes.append(f"For the held-out score: {note[0].lower()}{note[1:]}")
+        return sums.scores(model.table.target.prior)
 
     def _progress(self, stage: str, most: int | None, epoch: int, loss: float) -> None:
         self.status(f"{stage}: epoch {epoch:,}, loss {loss:.6g}", epoch / most if most else None)
-
-
-def _blocks(table: Table, batches: Iterable[pl.DataFrame]) -> Iterator[Block]:
-    start = 0
-    for batch in batches:
-        for part in table.encoding.parts(batch):
-            yield Block(table.encoding.matrix(part), *table.outcomes(part), start)
-            start += part.height
 
 
 def _leakage(model: TableModel, train: Scores) -> list[str]:

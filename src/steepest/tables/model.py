@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -11,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from steepest import modelfile
+from steepest.data.threads import add
 from steepest.diagnostics.summary import Summary
 from steepest.losses import LOSSES
 from steepest.model import Model, probabilities, winners
@@ -22,8 +24,8 @@ from steepest.tables.formats.sources import Source
 from steepest.tables.notation import NUMBER
 from steepest.tables.options import Reading
 from steepest.tables.reader import KEPT, Log, Reader
-from steepest.tables.scorer import interval, scored
-from steepest.tables.scores import Case, Scores
+from steepest.tables.scorer import interval, scored, unseen_notes
+from steepest.tables.scores import Scores, Sums
 from steepest.tables.target import labelled
 from steepest.types import Array
 
@@ -163,8 +165,8 @@ class TableModel:
             fitted, sheet = self._for(reader.sheet), reader.sheet
             kept = sheet.find(dict.fromkeys(names.split(keep, sheet.columns)))
             batches = reader.batches(fitted.table.sources(sheet), fitted.table.notations, kept)
-            done = False
-            for part, z in scored(self.model, fitted.table.encoding, batches, log.notes):
+            done, unseen = False, Counter[str]()
+            for part, z in scored(self.model, fitted.table.encoding, batches, unseen):
                 results = fitted._results(part, z, level)
                 if clash := results.keys() & kept:
                     raise ValueError(f"Cannot keep {min(clash)!r}: the output has such a column.")
@@ -172,6 +174,7 @@ class TableModel:
                 done = True
             if not done:
                 raise ValueError(f"{sheet.name} has no rows.")
+            log.notes.extend(unseen_notes(fitted.table.encoding, unseen))
 
     def score_source(
         self, source: Source, reading: Reading, log: Log, target: str | None = None
@@ -189,12 +192,17 @@ class TableModel:
 
     def score_batches(self, batches: Iterable[pl.DataFrame], notes: list[str]) -> Scores:
         """Score typed rows that all have a target."""
-        table = self.table
-        parts = scored(self.model, table.encoding, batches, notes)
-        cases = (Case(z, *table.outcomes(part)) for part, z in parts)
-        if table.target.classes:
-            return scores.hits(cases, table.target.prior, self._gives_probabilities)
-        return scores.errors(cases, table.target.prior)
+        sums, unseen = self.sums(batches)
+        assert sums
+        notes += unseen_notes(self.table.encoding, unseen)
+        return sums.scores(self.table.target.prior)
+
+    def sums(self, batches: Iterable[pl.DataFrame]) -> tuple[Sums | None, Counter[str]]:
+        """What `score_batches` needs of the rows, in forms that add up."""
+        total, unseen = None, Counter[str]()
+        for part, z in scored(self.model, self.table.encoding, batches, unseen):
+            total = add(total, scores.sums(self.model, z, *self.table.outcomes(part)))
+        return total, unseen
 
     def _results(self, part: pl.DataFrame, z: Array, level: float | None) -> dict[str, Any]:
         classes = self.table.target.classes

@@ -2,6 +2,7 @@
 
 import difflib
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from steepest.tables.limits import MAX_COLUMNS
@@ -12,12 +13,13 @@ LISTED = 8  # as many names as fit on a line or two
 def tidy(header: Iterable[object]) -> list[str]:
     """Return distinct, trimmed names: a blank becomes `unnamed3`, a second `x` becomes `x_2`."""
     names: dict[str, None] = {}
+    copies = Counter[str]()
     for position, cell in enumerate(header, 1):
-        name = stem = " ".join(unicodedata.normalize("NFC", str(cell)).split())
-        name, copy = name or f"unnamed{position}", 1
+        stem = " ".join(unicodedata.normalize("NFC", str(cell)).split())
+        name = stem = stem or f"unnamed{position}"
         while name in names:
-            copy += 1
-            name = f"{stem}_{copy}"
+            copies[stem] += 1
+            name = f"{stem}_{copies[stem] + 1}"
         names[name] = None
     if len(names) > MAX_COLUMNS:
         raise ValueError(
@@ -59,8 +61,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def gist(label: str) -> str:
-    """Return a label without its case and a final full stop, in which spellings often differ."""
-    return label.casefold().rstrip(".")
+    """Return a label without what spellings often differ in: case, width, a final full stop."""
+    return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
 
 
 def split(given: str | Sequence[str], columns: list[str]) -> Sequence[str]:

@@ -1,7 +1,7 @@
 """How a column writes its values, and turning such cells into numbers, days or levels."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, TypeVar
 
 import msgspec
 import polars as pl
@@ -28,6 +28,8 @@ UNIT = r"^[-+]?(\p{Sc}) ?[-\d.]|^[-+]?\d[\d.,\s]*?\s?([%°\p{Sc}\p{L}][\p{L}²³
 ORDINALS = ["st", "nd", "rd", "th"]
 MICROSECONDS_A_DAY = 86_400e6
 
+Cells = TypeVar("Cells", pl.Series, pl.Expr)
+
 
 class Notation(msgspec.Struct, frozen=True, omit_defaults=True):
     """The kind of a column, and how its cells are written."""
@@ -38,7 +40,7 @@ class Notation(msgspec.Struct, frozen=True, omit_defaults=True):
     unit: str = ""
 
     def parse(self, cells: pl.Series) -> pl.Series:
-        """Return `clean` cells as levels or floats (days for dates); null where that fails."""
+        """Return cells as levels, or `clean` cells as floats (days for dates) or else null."""
         if self.kind == "number":
             return _numbers(cells, self.pattern, self.unit)
         return _dates(cells, self.pattern) if self.kind == "date" else _levels(cells)
@@ -55,10 +57,9 @@ NUMBER, DATE = Notation("number", "."), Notation("date", "%Y-%m-%d")
 TEXT, SPARSE = Notation("text"), Notation("sparse")
 
 
-def clean(cells: pl.Series) -> pl.Series:
+def clean(cells: Cells) -> Cells:
     """Return text cells trimmed, and null where they say that the value is missing."""
-    cells = cells.str.strip_chars(BLANKS)
-    return cells.set(cells.is_in(list(MISSING)), None)
+    return cells.str.strip_chars(BLANKS).replace(list(MISSING), None)
 
 
 def days(times: pl.Series) -> pl.Series:
@@ -113,6 +114,7 @@ def _numbers(cells: pl.Series, mark: str, unit: str) -> pl.Series:
     if mark == "." and values.null_count() == cells.null_count():
         return values
     bare = cells.str.replace(unit, "", literal=True).str.strip_chars(BLANKS) if unit else cells
+    bare = bare.str.replace(r"^\(\s*([\d.,'’\s]+?)\s*\)$|^([\d.,'’]+)-$", "-$1$2")  # as in accounts
     other = "," if mark == "." else "."
     group = rf"[{other}'’\s]"
     grouped = bare.str.contains(
@@ -138,8 +140,10 @@ def _dates(cells: pl.Series, pattern: str) -> pl.Series:
 
 
 def _levels(cells: pl.Series) -> pl.Series:
-    """Spell alike what programs write differently: accents, TRUE and true, 7.0 and 7."""
-    spellings = cells.drop_nulls().unique()
-    levels = spellings.str.normalize("NFC").str.replace(r"^(-?\d+)\.0+$", "$1")
-    levels = levels.str.replace(r"(?i)^true$", "true").str.replace(r"(?i)^false$", "false")
+    """Spell alike what programs write differently: spaces, accents, TRUE and true, 7.0 and 7."""
+    spellings = cells.unique().drop_nulls()
+    level = clean(pl.first()).str.normalize("NFC").str.replace_all(r"\s+", " ")
+    level = level.str.replace(r"^(-?\d+)\.0+$", "$1")
+    level = level.str.replace(r"(?i)^true$", "true").str.replace(r"(?i)^false$", "false")
+    levels = spellings.alias("").to_frame().select(level).to_series()
     return cells if levels.equals(spellings) else cells.replace(spellings, levels)

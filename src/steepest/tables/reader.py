@@ -66,6 +66,8 @@ class Reader:
                     yield pl.DataFrame([*parser.parse(batch), *extra, batch[LINE]])
                     rows += batch.height
             facts = [names.counted(rows, "row"), *sheet.notes, *parser.notes()]
+            if sheet.empty_rows:
+                facts.append(f"skipped {names.counted(sheet.empty_rows, 'empty row')}")
             self.log.read.append(f"Read {sheet.name}: {'; '.join(facts)}.")
 
 
@@ -85,19 +87,29 @@ class _Parser:
         self.not_plain = kept
 
     def parse(self, batch: pl.DataFrame) -> list[pl.Series]:
-        columns = {name: batch[source].rechunk() for name, source in self.sources.items()}
-        text = {name: notation.clean(c) for name, c in columns.items() if c.dtype == pl.String}
-        self._guess({name: cells for name, cells in text.items() if name not in self.notations})
+        stored = {cells.name: cells for cells in batch.rechunk()}
+        columns = {name: stored[source] for name, source in self.sources.items()}
+        text = {name: cells for name, cells in columns.items() if cells.dtype == pl.String}
+        others = {name: text[name] for name in text if self.known.get(name) != TEXT}
+        # A call into Polars for each column would take most of the time on a wide table.
+        cleaned = _each(others, notation.clean(pl.all()))
+        floats = _each(cleaned, pl.all().cast(pl.Float64, strict=False))
+        plain = {name for name in floats if floats[name].null_count() == cleaned[name].null_count()}
+        self._guess({name: cleaned[name] for name in cleaned if name not in self.notations}, plain)
+        self._offer(others)
         typed = []
         for name, cells in columns.items():
-            if name in text:
-                values = self._from_text(name, text[name], batch[LINE])
-                self._note_plain(name, cells)
-            else:
+            if name not in text:
                 values = self._from_typed(name, cells)
+            elif self.known.get(name) == TEXT:
+                values = TEXT.parse(cells)
+            elif name in plain and self.notations.get(name) == NUMBER:
+                values = floats[name]
+            else:
+                values = self._from_text(name, cleaned[name], stored[LINE])
             if values.dtype == pl.Float64 and not math.isfinite(values.sum()):
                 values = values.fill_nan(None)
-                self._refuse(name, values.is_infinite(), cells, batch[LINE], "a finite number")
+                self._refuse(name, values.is_infinite(), cells, stored[LINE], "a finite number")
             typed.append(values.alias(name))
         return typed
 
@@ -107,11 +119,21 @@ class _Parser:
             columns.setdefault(each.describe(), []).append(name)
         return [f"{what} in {names.listing(where)}" for what, where in columns.items() if what]
 
-    def _guess(self, columns: dict[str, pl.Series]) -> None:
-        values = {name: c.drop_nulls() for name, c in columns.items() if c.null_count() < len(c)}
+    def _guess(self, columns: dict[str, pl.Series], plain: set[str]) -> None:
+        """Choose a notation for each column that has a value. Those `plain` read as floats."""
+        values = {name: c for name, c in columns.items() if c.null_count() < len(c)}
+
+        def candidates(name: str) -> list[Notation]:
+            cells = values[name].drop_nulls()
+            return notation.candidates(cells, self.reading, self.known.get(name))
+
+        usual = {name for name in plain if self.known.get(name, NUMBER) == NUMBER}
+        rivals = {name: candidates(name) for name in values if name not in usual}
+        numbers = (values[name] for name, each in rivals.items() if each[0].kind == "number")
+        commas = self.sheet.separator == ";" or self.reading.decimal == ","
+        commas = commas or any(cells.str.contains(",").any() for cells in numbers)
         rivals = {
-            name: notation.candidates(cells, self.reading, self.known.get(name))
-            for name, cells in values.items()
+            name: rivals.get(name) or (candidates(name) if commas else [NUMBER]) for name in values
         }
         # A column that shows the decimal mark or the order of day and month speaks for the others.
         shown = {each[0].pattern for each in rivals.values() if len(each) == 1}
@@ -166,21 +188,19 @@ class _Parser:
             )
         kind = self.known.setdefault(name, found).kind
         if kind == "text":
-            return TEXT.parse(notation.clean(cells.cast(pl.String)))
+            return TEXT.parse(cells.cast(pl.String))
         if kind != found.kind:
             raise ValueError(f"{self.sheet.name}, column {name!r} holds {dtype}, not a {kind}.")
         return values
 
-    def _note_plain(self, name: str, cells: pl.Series) -> None:
-        """Let the format parse a column itself, for as long as that gives the same numbers."""
-        source = self.sources[name]
-        if self.notations.get(name) != NUMBER or source in self.not_plain:
-            return
-        if cells.cast(pl.Float64, strict=False).null_count() == cells.null_count():
-            self.sheet.plain.add(source)
-        else:
-            self.sheet.plain.discard(source)
-            self.not_plain.add(source)
+    def _offer(self, text: dict[str, pl.Series]) -> None:
+        """Let the format parse columns itself, for as long as that gives the same numbers."""
+        numbers = {name: text[name] for name in text if self.notations.get(name) == NUMBER}
+        for name, values in _each(numbers, pl.all().cast(pl.Float64, strict=False)).items():
+            if values.null_count() > text[name].null_count():
+                self.not_plain.add(self.sources[name])
+        offered = self.sheet.plain | {self.sources[name] for name in numbers}
+        self.sheet.plain = offered - self.not_plain
 
     def _refuse(
         self, name: str, bad: pl.Series, cells: pl.Series, lines: pl.Series, wanted: str
@@ -192,3 +212,9 @@ class _Parser:
                 "Correct the cell or leave it empty; when fitting, --ignore leaves the column out "
                 "and --categorical takes its values as levels."
             )
+
+
+def _each(columns: dict[str, pl.Series], change: pl.Expr) -> dict[str, pl.Series]:
+    """Return the columns, each changed by an expression of `pl.all()`."""
+    frame = pl.DataFrame({str(j): cells for j, cells in enumerate(columns.values())})
+    return dict(zip(columns, frame.select(change), strict=True))

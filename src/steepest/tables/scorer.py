@@ -14,25 +14,29 @@ from steepest.types import Array
 
 
 def scored(
-    model: Model, encoding: Encoding, batches: Iterable[pl.DataFrame], notes: list[str]
+    model: Model, encoding: Encoding, batches: Iterable[pl.DataFrame], counts: Counter[str]
 ) -> Iterator[tuple[pl.DataFrame, Array]]:
-    """Yield parts of the batches with their scores, then note how many rows held the unseen."""
-    counts = Counter[str]()
+    """Yield parts of the batches with their scores. Count the rows that hold the unseen."""
     for batch in batches:
         for part in encoding.parts(batch):
             scores = model.scores(encoding.matrix(part))
+            stored = {values.name: values for values in part}
             for column in encoding.columns:
-                unseen = column.unseen(part[column.name])
+                unseen = column.unseen(stored[column.name])
                 counts[column.name] += int(np.count_nonzero(unseen))
                 if isinstance(column, Levels):
                     scores[unseen] += model.coef[:, encoding.spans[column.name]] @ column.shares
             yield part, scores
+
+
+def unseen_notes(encoding: Encoding, counts: Counter[str]) -> list[str]:
+    """Return a note on each kind of thing that `scored` has counted."""
     found: dict[str, list[str]] = {}
     for column in encoding.columns:
         if counts[column.name]:
             rows = names.counted(counts[column.name], "row")
             found.setdefault(column.UNSEEN, []).append(f"{column.name!r} in {rows}")
-    notes += [f"{what}: {', '.join(where)}." for what, where in found.items()]
+    return [f"{what}: {', '.join(where)}." for what, where in found.items()]
 
 
 def interval(model: Model, encoding: Encoding, part: pl.DataFrame, level: float) -> Array:

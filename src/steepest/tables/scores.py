@@ -1,15 +1,16 @@
-"""Scores of a model and of its baseline, added up a batch at a time."""
+"""Scores of a model and of its baseline, from sums that add up across batches or machines."""
 
 import math
-from collections.abc import Iterable
-from functools import reduce
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import Self, TypeAlias
 
 import msgspec
 import numpy as np
 
+from steepest.data.block import Block
 from steepest.data.threads import add
-from steepest.model import probabilities, winners
+from steepest.losses import LOSSES
+from steepest.model import Model, probabilities, winners
 from steepest.types import EPSILON, Array
 
 
@@ -40,57 +41,95 @@ class Hits(msgspec.Struct, frozen=True, tag="classification", tag_field="task"):
 Scores: TypeAlias = Errors | Hits
 
 
-class Case(NamedTuple):
-    """Some rows to judge a model on: its scores for them, the true y, and perhaps weights."""
+@dataclass(frozen=True)
+class ErrorSums:
+    """`spread` and `miss` are roots of sums of squares, which neither overflow nor vanish."""
 
-    z: Array
-    y: Array
-    weight: Array | None
+    rows: int
+    weight: float
+    centre: float
+    spread: float
+    miss: float
 
+    @classmethod
+    def of(cls, z: Array, y: Array, weights: Array | None) -> Self:
+        weight, root = (len(y), 1) if weights is None else (float(weights.sum()), np.sqrt(weights))
+        centre = float(y[0] + np.average(y - y[0], weights=weights))
+        return cls(len(y), weight, centre, _norm(root * (y - centre)), _norm(root * (z[:, 0] - y)))
 
-def errors(cases: Iterable[Case], prior: list[float] | None) -> Errors:
-    """Score a regression. `prior` holds the training mean; without it, these rows' mean serves."""
-    rows, weight, centre, spread, miss = 0, 0.0, 0.0, 0.0, 0.0
-    for z, y, weights in cases:
-        # `spread` and `miss` are roots of sums of squares, which neither overflow nor vanish.
-        more, root = (len(y), 1) if weights is None else (float(weights.sum()), np.sqrt(weights))
-        middle = float(y[0] + np.average(y - y[0], weights=weights))
-        between = (middle - centre) * math.sqrt(weight * more / (weight + more))
-        spread = math.hypot(spread, _norm(root * (y - middle)), between)
-        miss = math.hypot(miss, _norm(root * (z[:, 0] - y)))
-        centre += (middle - centre) * (more / (weight + more))
-        rows, weight = rows + len(y), weight + more
+    def __add__(self, other: Self) -> Self:
+        weight, apart = self.weight + other.weight, other.centre - self.centre
+        share = other.weight / weight
+        spread = math.hypot(self.spread, other.spread, apart * math.sqrt(self.weight * share))
+        miss = math.hypot(self.miss, other.miss)
+        return type(self)(self.rows + other.rows, weight, self.centre + apart * share, spread, miss)
 
-    def scores(norm: float, baseline: Errors | None = None) -> Errors:
-        rmse = norm / math.sqrt(weight)
-        r2 = 1 - (norm / spread) * (norm / spread) if spread else None
-        return Errors(rows, rmse * rmse if rmse * rmse < math.inf else None, rmse, r2, baseline)
+    def scores(self, prior: list[float] | None) -> Errors:
+        """`prior` holds the training mean; without it, the mean of these rows serves."""
+        bias = (self.centre - prior[0]) * math.sqrt(self.weight) if prior else 0.0
+        return self._errors(self.miss, self._errors(math.hypot(self.spread, bias)))
 
-    bias = centre - prior[0] if prior else 0.0
-    return scores(miss, scores(math.hypot(spread, bias * math.sqrt(weight))))
-
-
-def hits(cases: Iterable[Case], prior: list[float] | None, likelihood: bool) -> Hits:
-    """Score a classifier. `prior` has the classes' shares in training, or these rows' serve."""
-    counts, weights, surprise = reduce(add, map(_hit_sums, cases))
-    rows, weight, truth = int(counts.sum()), weights.sum(), weights.sum(axis=1)
-    shares = np.array(prior) if prior else truth / weight
-    majority = int(np.argmax(shares))
-    guesses = np.outer(counts.sum(axis=1), np.arange(len(shares)) == majority)
-    entropy = float(-np.log(np.maximum(shares, EPSILON)) @ truth / weight)
-    baseline = Hits(rows, float(truth[majority] / weight), entropy, guesses.tolist())
-    log_loss = float(surprise / weight) if likelihood else None
-    return Hits(rows, float(weights.trace() / weight), log_loss, counts.tolist(), baseline)
+    def _errors(self, miss: float, baseline: Errors | None = None) -> Errors:
+        rmse = miss / math.sqrt(self.weight)
+        r2 = 1 - (miss / self.spread) * (miss / self.spread) if self.spread else math.nan
+        return Errors(self.rows, _finite(rmse * rmse), rmse, _finite(r2), baseline)
 
 
-def _hit_sums(case: Case) -> tuple[Array, Array, float]:
-    """The confusion matrix in rows and in weight, and the summed log loss."""
-    truth, k = case.y.astype(int), max(case.z.shape[1], 2)
-    weight = np.ones(len(truth)) if case.weight is None else case.weight
-    cells = truth * k + winners(case.z)
-    counts, weights = (np.bincount(cells, w, k * k).reshape(k, k) for w in (None, weight))
-    given = probabilities(case.z)[np.arange(len(truth)), truth]
-    return counts, weights, float(-np.log(np.maximum(given, EPSILON)) @ weight)
+@dataclass(frozen=True)
+class HitSums:
+    """The confusion matrix in rows and in weight, and the summed log loss if there is one."""
+
+    counts: Array
+    weights: Array
+    surprise: float | None
+
+    @classmethod
+    def of(cls, z: Array, y: Array, weights: Array | None, likelihood: bool) -> Self:
+        truth, k = y.astype(int), max(z.shape[1], 2)
+        weights = np.ones(len(truth)) if weights is None else weights
+        cells = truth * k + winners(z)
+        counts, weighed = (np.bincount(cells, w, k * k).reshape(k, k) for w in (None, weights))
+        if not likelihood:
+            return cls(counts, weighed, None)
+        given = probabilities(z)[np.arange(len(truth)), truth]
+        return cls(counts, weighed, float(-np.log(np.maximum(given, EPSILON)) @ weights))
+
+    def __add__(self, other: Self) -> Self:
+        surprise = add(self.surprise, other.surprise)
+        return type(self)(self.counts + other.counts, self.weights + other.weights, surprise)
+
+    def scores(self, prior: list[float] | None) -> Hits:
+        """`prior` has the classes' shares in training; without it, those in these rows serve."""
+        rows, weight = int(self.counts.sum()), float(self.weights.sum())
+        truth = self.weights.sum(axis=1) / weight
+        shares = np.array(prior) if prior else truth
+        majority = int(np.argmax(shares))
+        guesses = np.outer(self.counts.sum(axis=1), np.arange(len(shares)) == majority)
+        entropy = float(-np.log(np.maximum(shares, EPSILON)) @ truth)
+        baseline = Hits(rows, float(truth[majority]), entropy, guesses.tolist())
+        accuracy = float(self.weights.trace() / weight)
+        log_loss = None if self.surprise is None else self.surprise / weight
+        return Hits(rows, accuracy, log_loss, self.counts.tolist(), baseline)
+
+
+Sums: TypeAlias = ErrorSums | HitSums
+
+
+def sums(model: Model, z: Array, y: Array, weights: Array | None) -> Sums:
+    """Return the sums of some rows, given the model's scores z for them and the true y."""
+    if model.classes is None:
+        return ErrorSums.of(z, y, weights)
+    return HitSums.of(z, y, weights, LOSSES[model.settings.loss].likelihood)
+
+
+def training_sums(model: Model, block: Block) -> Sums:
+    """Return the sums of rows that the model was fitted on, which hold nothing unseen."""
+    z = (block.X if block.sparse else block.dense()) @ model.coef.T + model.intercept
+    return sums(model, z, block.y, block.weight)
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
 
 
 def _norm(values: Array) -> float:

@@ -1,6 +1,7 @@
 """What each column holds, in tallies that add up across batches, files or machines."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -66,9 +67,13 @@ class Survey:
         }
         return cls(batch.height, batch.height if weights is None else weights.sum(), tallies)
 
+    @classmethod
+    def of_all(cls, batches: Iterable[pl.DataFrame], target: str, weight: str | None) -> "Survey":
+        return sum((cls.of(batch, target, weight) for batch in batches), cls())
+
     def __add__(self, other: "Survey") -> "Survey":
-        if not self.rows:
-            return other
+        if not self.rows or not other.rows:
+            return self if self.rows else other
         tallies = {name: tally + other.tallies[name] for name, tally in self.tallies.items()}
         return Survey(self.rows + other.rows, self.weight + other.weight, tallies)
 

@@ -77,7 +77,7 @@ def _batches(sheet: Sheet, chunks: Iterator[bytes], line: int) -> Iterator[pl.Da
             batch, line = numbered(batch, line), line + batch.height
         else:
             batch, line = _parse_carefully(chunk, sheet, line)
-        batch = layout.without_empty_rows(batch)
+        batch = layout.without_empty_rows(batch, sheet)
         yield layout.without_footer(batch, sheet) if is_last else batch
 
 

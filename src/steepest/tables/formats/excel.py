@@ -36,7 +36,7 @@ def read(path: str, reading: Reading) -> Sheet:
         0, f"sheet {title!r}" + (f" of {len(titles)} (--sheet)" if titles[1:] else "")
     )
     sheet.counts_in, grid.columns = "row", sheet.columns
-    batch = layout.without_empty_rows(numbered(grid, 1).slice(skip + first_row))
+    batch = layout.without_empty_rows(numbered(grid, 1).slice(skip + first_row), sheet)
     sheet.batches = iter([layout.without_footer(batch, sheet)])
     return sheet
 

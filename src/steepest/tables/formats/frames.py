@@ -61,7 +61,7 @@ def _from_pandas(column: Any) -> pl.Series:
         return pl.Series(column.to_numpy("timedelta64[us]"))
     if column.dtype.kind in "iuf":
         return pl.Series(column.to_numpy(float, na_value=np.nan), nan_to_null=True)
-    text = pl.Series(
-        column.astype("string").to_numpy(object, na_value=None).tolist(), dtype=pl.String
-    )
-    return text.cast(pl.Categorical) if column.dtype.name == "category" else text
+    # Only the distinct values go through Python. Objects are spelled first, since 1 equals True.
+    codes, distinct = (column.astype("string") if column.dtype == object else column).factorize()
+    words = pl.Series([*map(str, distinct.tolist()), None], dtype=pl.String)
+    return (words.cast(pl.Categorical) if column.dtype.name == "category" else words).gather(codes)

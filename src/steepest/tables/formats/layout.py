@@ -107,8 +107,8 @@ def _is_header(row: Row, below: Sequence[Row], numeric: list[int]) -> bool:
     return not any(a and a == b for other in below for a, b in zip(row, other, strict=False))
 
 
-def without_empty_rows(batch: pl.DataFrame) -> pl.DataFrame:
-    """Return the rows of a batch that have something in a cell."""
+def without_empty_rows(batch: pl.DataFrame, sheet: Sheet) -> pl.DataFrame:
+    """Return the rows of a batch that have something in a cell, and count the others."""
     empty = np.ones(batch.height, bool)
     for cells in batch.get_columns()[:-1]:
         if cells.dtype == pl.String:
@@ -116,6 +116,7 @@ def without_empty_rows(batch: pl.DataFrame) -> pl.DataFrame:
         empty &= cells.has_nulls() and cells.is_null().to_numpy()
         if not empty.any():
             return batch
+    sheet.empty_rows += int(empty.sum())
     return batch.filter(~empty)
 
 

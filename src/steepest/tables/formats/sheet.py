@@ -33,6 +33,8 @@ class Sheet:
     """Columns with no name, and no value in the first rows."""
     notes: list[str] = field(default_factory=list)
     """What was guessed or skipped; grows while the batches are read."""
+    empty_rows: int = 0
+    """How many have been skipped so far."""
     plain: set[str] = field(default_factory=set)
     """Columns that the consumer has found to be plain numbers, which a format may parse at once."""
 

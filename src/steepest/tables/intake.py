@@ -1,0 +1,98 @@
+"""A source read once: what its columns hold, and its typed rows, kept for the fits to come."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Protocol
+
+import polars as pl
+
+from steepest.data.block import Block
+from steepest.data.disk import Spool, stored
+from steepest.data.rows import Result, Rows
+from steepest.settings import Direct, Epochs, Settings
+from steepest.tables.description import Table
+from steepest.tables.formats.sources import Source
+from steepest.tables.holdout import Holdout
+from steepest.tables.notation import Notation
+from steepest.tables.options import Options
+from steepest.tables.reader import Log, Reader
+from steepest.tables.selection import Selection
+from steepest.tables.survey import Survey
+from steepest.tables.target import labelled
+
+Status = Callable[[str, float | None], None]
+"""Told what is being done, and the share of it that is done if that is known."""
+
+
+class Batches(Protocol):
+    """Typed rows that all have a target, wherever they are kept."""
+
+    def total(self, function: Callable[[Iterable[pl.DataFrame]], Result]) -> Result:
+        """Apply `function` to the batches in each place, and add the results."""
+
+    def split(self, holdout: Holdout) -> tuple["Batches", "Batches"]:
+        """The rows that train, and those that are held out."""
+
+    def rows(self, table: Table, settings: Settings) -> AbstractContextManager[Rows]:
+        """The rows as numbers, for a solver with these settings."""
+
+
+@dataclass(frozen=True)
+class Intake:
+    chosen: Selection
+    positions: list[str]
+    """All columns in order, if the source has no names for them."""
+    notations: dict[str, Notation]
+    survey: Survey
+    batches: Batches
+
+
+@contextmanager
+def read(source: Source, options: Options, log: Log, status: Status) -> Iterator[Intake]:
+    """Read a source in this process. What exceeds the memory budget goes to a temporary file."""
+    # The rows are held twice, as typed columns and as numbers.
+    with Spool[pl.DataFrame](options.room // 2) as spool:
+        with Reader(source, options, log) as reader:
+            positions = [] if reader.sheet.has_header else reader.sheet.columns
+            chosen, survey = Selection.of(reader.sheet, options), Survey()
+            typed = reader.batches({name: name for name in chosen.wanted}, chosen.known)
+            for batch in labelled(typed, reader, chosen.target, chosen.weight):
+                survey += Survey.of(batch, chosen.target, chosen.weight)
+                spool.append(batch, batch.estimated_size())
+                status(f"Reading: {survey.rows:,} rows", None)
+        batches = _Spooled(spool, options.room - spool.held)
+        yield Intake(chosen, positions, reader.notations, survey, batches)
+
+
+def blocks(table: Table, settings: Settings, batches: Iterable[pl.DataFrame]) -> Iterator[Block]:
+    """Yield the batches as numbers, with rows counted from 0."""
+    # Views of the columns serve a pass or two. Each further pass would copy them again.
+    views = isinstance(settings, Direct) and settings.loss == "squared"
+    start = 0
+    for batch in batches:
+        for part in table.encoding.parts(batch):
+            block = Block(table.encoding.matrix(part), *table.outcomes(part), start)
+            yield block if views or block.sparse else replace(block, X=block.dense())
+            start += part.height
+
+
+@dataclass(frozen=True)
+class _Spooled:
+    spool: Spool[pl.DataFrame]
+    room: int
+    """The bytes that are left for the rows as numbers."""
+    select: Callable[[Iterable[pl.DataFrame]], Iterator[pl.DataFrame]] = iter
+
+    def total(self, function: Callable[[Iterable[pl.DataFrame]], Result]) -> Result:
+        return function(self.select(self.spool))
+
+    def split(self, holdout: Holdout) -> tuple[Batches, Batches]:
+        train, test = (replace(self, select=partial(holdout.side, held)) for held in (False, True))
+        return train, test
+
+    def rows(self, table: Table, settings: Settings) -> AbstractContextManager[Rows]:
+        # Stepping through rows in memory takes a second, joined copy.
+        room = self.room // 2 if isinstance(settings, Epochs) else self.room
+        return stored(blocks(table, settings, self.select(self.spool)), room)
