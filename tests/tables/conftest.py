@@ -12,7 +12,9 @@ def flats_table():
     area, rooms = rng.uniform(30, 1800, 60).round(2), rng.integers(1, 6, 60)
     district = np.array(["Old Town"] * 30 + ["Süd"] * 18 + ["North"] * 12)[rng.permutation(60)]
     price = -9000 + 30 * area + 500 * rooms + 2000 * (district == "North") + rng.normal(0, 900, 60)
-    return pl.DataFrame({"area": area, "rooms": rooms, "district": district, "price": price.round(2)})
+    return pl.DataFrame(
+        {"area": area, "rooms": rooms, "district": district, "price": price.round(2)}
+    )
 
 
 @pytest.fixture

@@ -11,14 +11,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LogisticRegression
 
 import steepest
-from steepest.tables.holdout import Holdout
+from steepest.tables.holdout import Split
 from steepest.tables.notation import NUMBER
 from steepest.tables.target import Target
 
 
 def held_rows(table, target, size, seed=0):
     batches = table.with_row_index().iter_slices(size)
-    return pl.concat(Holdout(0.2, seed, target).side(True, batches))["index"].to_numpy()
+    return pl.concat(Split(0.2, seed, target).side(True, batches))["index"].to_numpy()
 
 
 def test_the_split_is_seeded_stratified_and_blind_to_batches():
@@ -35,7 +35,9 @@ def test_the_held_out_score_learns_nothing_from_the_held_out_rows(least_squares)
     rng = np.random.default_rng(0)
     x = rng.exponential(size=1000)
     y = 2 * x + rng.normal(size=1000)
-    held = np.isin(range(1000), held_rows(pl.DataFrame({"y": y}), Target("y", NUMBER, [], None), 99))
+    held = np.isin(
+        range(1000), held_rows(pl.DataFrame({"y": y}), Target("y", NUMBER, [], None), 99)
+    )
     gaps = held & (x > 1)
     table = pl.DataFrame({"x": np.where(gaps, np.nan, x), "y": y})
     found = steepest.fit(table, "y").as_dict()
@@ -69,12 +71,17 @@ def test_a_file_beyond_the_budget_gives_the_optimum(options, sorted_by_label, le
     assert_allclose(model.coef_, peer.coef_ / X.std(axis=0), atol=1e-5)
     train = model.as_dict()["train"]
     chances = peer.predict_proba(X / X.std(axis=0))[np.arange(2000), y.astype(int)]
-    assert_allclose([train["accuracy"], train["log_loss"]], [np.mean(chances > 0.5), -np.log(chances).mean()])
+    assert_allclose(
+        [train["accuracy"], train["log_loss"]], [np.mean(chances > 0.5), -np.log(chances).mean()]
+    )
 
 
 @pytest.mark.parametrize(
     "options",
-    [{"batch_size": 1, "learning_rate": 0.01, "max_epochs": 1}, {"method": "perceptron", "max_epochs": 5}],
+    [
+        {"batch_size": 1, "learning_rate": 0.01, "max_epochs": 1},
+        {"method": "perceptron", "max_epochs": 5},
+    ],
 )
 def test_steps_through_a_file_sorted_by_label_do_as_well_as_shuffled(options, sorted_by_label):
     path, X, y = sorted_by_label
@@ -100,6 +107,7 @@ def test_a_saved_model_predicts_the_same(flats_table, tmp_path):
     model.save(tmp_path / "model.json")
     loaded = steepest.load(tmp_path / "model.json")
     assert loaded.as_dict() == model.as_dict()
+    assert "district=North" in loaded._repr_html_()
     assert_array_equal(loaded.predict_interval(flats_table), model.predict_interval(flats_table))
 
 

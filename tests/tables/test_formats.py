@@ -147,6 +147,13 @@ def test_each_guess_is_told_and_can_be_overridden(flats_table, flats_weights, wr
     assert_allclose(weights(path, **given), flats_weights, rtol=1e-9)
 
 
+def test_another_code_page_is_named_as_a_possible_cause(write):
+    path = write("Площадь,Цена\n1,2\n2,5\n3,6\n", encoding="cp1251")
+    with pytest.raises(ValueError, match="--encoding"):
+        weights(path, "Цена")
+    assert_allclose(weights(path, "Цена", encoding="cp1251"), [1 / 3, 2])
+
+
 def test_a_decimal_after_many_integers_is_not_rounded(write, least_squares):
     x = np.r_[np.arange(300_000) % 2, 1.75]
     y = 2 * x + np.arange(len(x)) % 3

@@ -13,7 +13,9 @@ CASES = int(os.environ.get("STEEPEST_FUZZ", 150))
 SCRAPS = [
     *(bytes([byte]) for byte in b" \t\r\n\0\"',;|:#-+.eE%$()/\\\xff\xc3"),
     *b"nan inf -inf 1e308 -1e308 1e-320 1e999 NA ? 0 1 -0 true qid:1 0:1 49999999:1 Total".split(),
-    *b'"" \r\n\r\n 99999999999999999999 1,234 1.234 2024-02-30 9999-12-31 1/2/03 12:30 ^a$ *'.split(b" "),
+    *b'"" \r\n\r\n 99999999999999999999 1,234 1.234 2024-02-30 9999-12-31 1/2/03 12:30 ^a$ *'.split(
+        b" "
+    ),
     *(word.encode() for word in ["\ufeff", "\xa0", "\u2028", "\x85", "５", "−", "€", "\x1b[2J"]),
 ]
 

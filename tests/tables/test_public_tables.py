@@ -32,7 +32,10 @@ def test_a_public_table_fits(name, target, rows, least, public_data):
 
 @pytest.mark.parametrize(
     ("train", "test", "target"),
-    [("tables/adult-train.csv", "tables/adult-test.csv", "last"), ("libsvm/a9a", "libsvm/a9a.t", None)],
+    [
+        ("tables/adult-train.csv", "tables/adult-test.csv", "last"),
+        ("libsvm/a9a", "libsvm/a9a.t", None),
+    ],
 )
 def test_a_test_file_with_other_labels_or_fewer_columns_scores(train, test, target, public_data):
     found = steepest.fit(public_data / train, target, test=public_data / test).as_dict()["test"]

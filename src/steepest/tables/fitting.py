@@ -12,7 +12,7 @@ from steepest.tables import intake, names
 from steepest.tables.description import Account, Table
 from steepest.tables.encoding import Encoding
 from steepest.tables.formats.sources import Source, paths
-from steepest.tables.holdout import Holdout
+from steepest.tables.holdout import Split
 from steepest.tables.intake import Batches, Intake, Status
 from steepest.tables.model import TableModel
 from steepest.tables.notation import Notation
@@ -109,8 +109,8 @@ class _Trainer:
 
     def held_out_scores(self, notes: list[str]) -> Scores | None:
         """Fit without the held-out rows and score on them, or note why that cannot be done."""
-        holdout = Holdout(self.options.held_share, self.options.seed, self.target)
-        kept, held = self.intake.batches.split(holdout)
+        split = Split(self.options.held_share, self.options.seed, self.target)
+        kept, held = self.intake.batches.split(split)
         weight = self.intake.chosen.weight
         survey = kept.total(partial(Survey.of_all, target=self.target.name, weight=weight))
         if survey.rows == self.intake.survey.rows:

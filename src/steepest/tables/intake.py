@@ -14,7 +14,7 @@ from steepest.data.rows import Result, Rows
 from steepest.settings import Direct, Epochs, Settings
 from steepest.tables.description import Table
 from steepest.tables.formats.sources import Source
-from steepest.tables.holdout import Holdout
+from steepest.tables.holdout import Split
 from steepest.tables.notation import Notation
 from steepest.tables.options import Options
 from steepest.tables.reader import Log, Reader
@@ -32,7 +32,7 @@ class Batches(Protocol):
     def total(self, function: Callable[[Iterable[pl.DataFrame]], Result]) -> Result:
         """Apply `function` to the batches in each place, and add the results."""
 
-    def split(self, holdout: Holdout) -> tuple["Batches", "Batches"]:
+    def split(self, split: Split) -> tuple["Batches", "Batches"]:
         """The rows that train, and those that are held out."""
 
     def rows(self, table: Table, settings: Settings) -> AbstractContextManager[Rows]:
@@ -88,8 +88,8 @@ class _Spooled:
     def total(self, function: Callable[[Iterable[pl.DataFrame]], Result]) -> Result:
         return function(self.select(self.spool))
 
-    def split(self, holdout: Holdout) -> tuple[Batches, Batches]:
-        train, test = (replace(self, select=partial(holdout.side, held)) for held in (False, True))
+    def split(self, split: Split) -> tuple[Batches, Batches]:
+        train, test = (replace(self, select=partial(split.side, held)) for held in (False, True))
         return train, test
 
     def rows(self, table: Table, settings: Settings) -> AbstractContextManager[Rows]:

@@ -121,6 +121,11 @@ class TableModel:
         count = names.counted(len(self.features), "coefficient")
         return f"{self.table.target.describe()}, with {count}.\n{self.report_}"
 
+    def _repr_html_(self) -> str:
+        from steepest.plots.notebook import model_html
+
+        return model_html(self)
+
     def summary(self, level: float = 0.95) -> Summary:
         """The coefficient table, with standard errors."""
         return self.model.summary(level)

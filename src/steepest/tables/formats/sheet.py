@@ -27,6 +27,7 @@ class Sheet:
     counts_in: str = "line"
     has_header: bool = True
     separator: str | None = None
+    encoding: str = "utf-8"
     target: str | None = None
     """The target column, where the format fixes one."""
     margins: tuple[str, ...] = ()
@@ -40,7 +41,9 @@ class Sheet:
 
     def find(self, wanted: Iterable[str]) -> list[str]:
         """Return this sheet's spelling of each name, or say which are missing."""
-        where = self.name if self.has_header else f"{self.name}, read with no header (--header),"
+        doubts = ["with no header (--header)"] * (not self.has_header)
+        doubts += [f"as {self.encoding} (--encoding)"] * (not self.encoding.startswith("utf"))
+        where = f"{self.name}, read {' and '.join(doubts)}," if doubts else self.name
         return names.find(wanted, self.columns, where)
 
     def place(self, line: int) -> str:

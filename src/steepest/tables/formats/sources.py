@@ -67,5 +67,8 @@ def _open(path: str, reading: Reading) -> Iterator[Sheet]:
             sheet = libsvm.read(chain([head], chunks), name)
         else:
             sheet = delimited.read(head, chunks, name, reading)
-        sheet.notes.insert(1, encoding)
+        sheet.encoding = encoding
+        sheet.notes.insert(
+            1, encoding if encoding.startswith("utf") else f"{encoding} (--encoding)"
+        )
         yield sheet

@@ -20,10 +20,9 @@ from steepest.tables.limits import MAX_LINE_BYTES
 # Every guess is made from the first chunk, which is parsed the slow way; so it is a short one.
 HEAD_BYTES = 1 << 20
 
-# Unicode and the code pages that Windows saves in. Left to choose among all that it knows, the
-# detector takes a French table for Baltic.
-UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
-ENCODINGS = [*UNICODE, "cp1252", "cp1251", "cp932", "cp949", "gb18030"]
+# A table has too few words to tell code pages apart: given the choice, the detector takes "Café"
+# for Russian, and not in every file alike. So the others need --encoding.
+ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 
 
 def _only_member(stream: IO[bytes]) -> IO[bytes]:
