@@ -9,7 +9,10 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
+import steepest
 from steepest.cli import run
+from steepest.tables.options import Reading
+from steepest.tables.sample import Sample
 
 DATA = Path(__file__).parents[2] / "examples" / "data"
 FLATS = [str(DATA / "flats_train.csv"), "--target", "price", "--max-epochs", "40"]
@@ -41,7 +44,7 @@ def test_the_flats_get_their_known_figures(capsys, flats):
             expected = ("reached", epochs) if epochs <= 40 else ("not reached", 40)
             assert (row["outcome"], row["epochs"]) == expected
     advice = " ".join(found["recommendation"])
-    assert all(words in advice for words in ("--learning-rate 0.5:", "above 0.94.", "111,626"))
+    assert all(words in advice for words in ("--learning-rate 0.5 ", "above 0.94.", "111,626"))
 
 
 def test_classes_count_the_epoch_that_arrives_and_not_the_one_that_proves_it(capsys, tmp_path):
@@ -71,6 +74,14 @@ def test_a_long_sorted_file_is_sampled_from_end_to_end(capsys, tmp_path):
     assert "25,000 of the 40,000 rows" in " ".join(found["notes"])
     assert (found["rows"], found["methods"][0]["test"]["rows"]) == (20_000, 5000)
     assert found["curvature"]["raw"]["largest"] == pytest.approx(2 * np.mean(x**2), rel=0.02)
+
+
+def test_a_sample_has_every_class():
+    y = np.where(np.arange(3000) == 2222, "rare", np.tile(["a", "b"], 1500))
+    table = pl.DataFrame({"x": np.random.default_rng(0).normal(size=3000), "y": y})
+    sample = Sample.read(steepest.fit(table, "y", holdout=0), table, Reading(), 3000, 20)
+    assert set(sample.block().y) == {0, 1, 2}
+    assert 20 < len(sample) <= 23
 
 
 def test_it_prints_tables_without_scikit_learn_or_matplotlib():

@@ -32,7 +32,7 @@ def _by_hand(found: Diagnosis) -> str:
         )
     decay = getattr(best.model.settings, "decay", 0)
     options = f"--learning-rate {best.rate:g}{f' --decay {decay:g}' * bool(decay)}"
-    text = f"By hand, use {options}{_batch_option(best)}: {_arrival(best)}."
+    text = f"By hand, use {options}{_batch_option(best)} --tol {GOAL}: {_arrival(best)}."
     if limit := found.sweeps["batch"].max_stable_rate:
         text += f" Full batches diverge above {limit:.3g}."
     return text
@@ -45,7 +45,7 @@ def _scaling(found: Diagnosis) -> list[str]:
     start = "Keep standardizing" if found.direct.model.settings.standardize else "Standardize"
     return [
         f"{start}: it takes the condition number from {plain(raw)} to {plain(scaled)}, and the "
-        "epochs at a rate chosen by hand grow in proportion to it."
+        "epochs at a rate chosen by hand grow with it."
     ]
 
 

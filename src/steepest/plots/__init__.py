@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from steepest.plots.fitted import predicted as predicted
     from steepest.plots.fitted import residuals as residuals
     from steepest.plots.rates import sweep as sweep
+    from steepest.plots.streams import drift as drift
 
 _NAMES = {
     "animations": ("Animation", "animate_boundary", "animate_loss", "animate_paths"),
@@ -32,6 +33,7 @@ _NAMES = {
     "descent": ("gradient_norm", "loss", "mistakes", "parameters"),
     "fitted": ("coefficients", "penalty_path", "predicted", "residuals"),
     "rates": ("sweep",),
+    "streams": ("drift",),
 }
 _HOMES = {name: home for home, names in _NAMES.items() for name in names}
 __all__ = sorted(_HOMES)

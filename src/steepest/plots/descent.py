@@ -68,9 +68,9 @@ def mistakes(runs: Any, *, ax: Axes | None = None) -> Axes:
         raise ValueError("Only a Perceptron counts its mistakes. For the others, see plots.loss.")
     curves = {name: history["mistakes"] for name, history in histories.items()}
     ax = by_epoch(ax, "Rows on the wrong side", curves)
-    ax.set(yscale="linear", ylim=(0, None))  # zero is the goal, so it must show
+    most = max(1, *map(max, curves.values()))
+    ax.set(yscale="linear", ylim=(-0.03 * most, 1.05 * most))  # zero is the goal, so it must show
     ax.locator_params("y", integer=True)
-    ax.lines[-1].set_clip_on(False)
     style.legend(ax)
     return ax
 

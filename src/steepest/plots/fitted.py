@@ -86,7 +86,7 @@ def penalty_path(fitted: Any, *, held_out: bool = False, ax: Axes | None = None)
         slopes, names = path.coef * model.standardizer.x_scale, weight_names(model)[1:]
         for number, j in enumerate(largest_effects(model, _MOST_SLOPES)):
             named = number < _NAMED_SLOPES
-            look = style.line(number) if named else {"color": "#BBBBBB", "lw": 0.7, "zorder": 1.8}
+            look = style.line(number) if named else style.UNNAMED
             first, *_ = ax.plot(path.strengths, slopes[:, :, j], **look)
             first.set_label(style.text(names[j]) if named else None)
     ax.axvline(path.best, label=f"chosen, {path.best:.3g}", **style.REFERENCE)
@@ -107,7 +107,7 @@ def confusion_counts(counts: Any, classes: Sequence[object], *, ax: Axes | None 
     ax.set_xticks(range(len(labels)), labels, fontsize=size, **(slant if crowded else {}))
     ax.set_yticks(range(len(labels)), labels, fontsize=size)
     for (true, given), count in np.ndenumerate(counts) if few else ():
-        colour = "white" if shares[true, given] > 0.6 else style.INK
+        colour = "white" if shares[true, given] > 0.55 else style.INK
         ax.text(given, true, f"{count:,}", color=colour, ha="center", va="center", size="small")
     return ax
 

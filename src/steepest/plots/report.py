@@ -72,8 +72,8 @@ def diagnosis_report(diagnosis: "TableDiagnosis") -> str:
     return _page(
         diagnosis.fitted,
         _of_diagnosis(found),
-        title=f"Diagnosis: {diagnosis.subject.rstrip('.')}",
-        verdict=(headline, advice, False),
+        title=f"How descent fares on {diagnosis.fitted.table.target.name!r}",
+        verdict=(headline, [*advice, diagnosis.subject], False),
         lead=[methods],
         tables=[*tables, coefficients],
         notes=[*diagnosis.notes, *diagnosis.fitted.report_.notes],
@@ -82,7 +82,7 @@ def diagnosis_report(diagnosis: "TableDiagnosis") -> str:
 
 def _of_fit(fitted: TableModel, sample: Block | None) -> Iterator[Picture]:
     model, account = fitted.model, fitted.table.account
-    caption = "What one standard deviation of each column does to the prediction."
+    caption = "What one standard deviation of each column adds to the model's score."
     raw = not model.settings.standardize
     yield Picture(
         "Effects", "In raw units." if raw else caption, partial(plots.coefficients, model)
@@ -99,7 +99,7 @@ def _of_fit(fitted: TableModel, sample: Block | None) -> Iterator[Picture]:
             yield Picture("Decision boundary", some, partial(plots.boundary, *rows[:2], labels))
     scores = account and (account.test or account.train)
     if account and isinstance(scores, Hits) and len(scores.confusion) <= _MOST_CLASSES:
-        caption = f"{scores.rows:,} {'test' if account.test else 'training'} rows, shaded by row."
+        caption = f"The {'test' if account.test else 'training'} rows, shaded by share of true class."
         draw = partial(confusion_counts, scores.confusion, fitted.table.target.classes)
         yield Picture("Confusion", caption, draw)
     if model.history is not None and "mistakes" in model.history:
@@ -132,7 +132,7 @@ def _race(entrants: list["Entrant"], *, ax: Axes) -> Axes:
 
     gaps = {}
     for entrant in entrants:
-        name = entrant.method + f", rate {entrant.rate}" * (entrant.rate != "auto")
+        name = entrant.method + ("" if entrant.rate == "auto" else f", rate {entrant.rate:g}")
         gaps[name] = np.maximum(entrant.gaps, EPSILON)
     by_epoch(ax, "Gap to the optimum", gaps).axhline(GOAL, **style.REFERENCE)
     style.plain_log(ax.yaxis)

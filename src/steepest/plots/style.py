@@ -20,6 +20,8 @@ INK, GREY, FAINT = "#222222", "#666666", "#E4E4E4"
 REFERENCE: dict[str, Any] = {"color": GREY, "linewidth": 1, "linestyle": (0, (4, 3)), "zorder": 1.9}
 """For a line that the data is read against."""
 
+UNNAMED: dict[str, Any] = {"color": "#BBBBBB", "linewidth": 0.7, "zorder": 1.8}
+"""For the lines that a legend has no room for."""
 RUN = "run"
 """The `gid` of each line that follows a run, by which animations find them."""
 

@@ -20,8 +20,11 @@ from steepest.tables.options import Options
 from steepest.tables.sample import Sample, rereadable
 from steepest.tables.scores import Scores
 
-# Curvature and rates settle long before this many rows, and dense ones must stay this small.
+# Curvature and rates settle long before this many rows, and dense ones should stay this small ...
 _MOST_ROWS, _MOST_VALUES = 25_000, 2**22
+# ... but with hardly more rows than columns, any sample is badly conditioned.
+_ROWS_PER_COLUMN = 4
+_BYTES_PER_VALUE = 32  # as typed columns, split in two, and as numbers
 
 
 @dataclass(frozen=True)
@@ -44,13 +47,16 @@ class TableDiagnosis:
         assert account is not None
         status("Sampling", None)
         width = 1 if fitted.table.encoding.sparse else model.n_columns
-        most = min(_MOST_ROWS, _MOST_VALUES // width)
+        most = max(_MOST_VALUES // width, _ROWS_PER_COLUMN * width)
+        most = min(most, _MOST_ROWS, max(options.room // (_BYTES_PER_VALUE * width), 100))
         train, test = Sample.read(fitted, source, options, model.n_rows, most), None
         notes = list(account.notes)
         if len(train) < model.n_rows:
             notes.append(
                 f"The trials ran on a sample of {len(train):,} of the {model.n_rows:,} rows. On "
                 "all of them an epoch takes longer, and small batches need fewer epochs."
+                + " A sample this short for its width is also worse conditioned than the whole."
+                * (len(train) < 10 * _ROWS_PER_COLUMN * model.n_columns)
             )
         if model.n_columns > EXACT_COLUMNS:
             notes.append("With this many columns, the condition numbers are lower bounds.")
@@ -58,7 +64,8 @@ class TableDiagnosis:
             test = Sample.read(fitted, options.test, options, account.test.rows, most)
         elif options.held_share:
             train, test = train.split(Holdout(options.held_share, options.seed))
-        found = Diagnosis.of(_problem(train), trial, status)
+        problem = Problem(MemoryRows([train.block()]), model.settings, model.names, model.classes)
+        found = Diagnosis.of(problem, trial, status)
         scores = [(test or train).score(entrant.model) for entrant in found.entrants]
         return cls(fitted, found, scores, "test" if test else "training", notes)
 
@@ -95,17 +102,6 @@ class TableDiagnosis:
             "gap": _finite(float(entrant.gaps[-1])),
             self.scored_on: msgspec.to_builtins(scores),
         }
-
-
-def _problem(sample: Sample) -> Problem:
-    model, block = sample.fitted.model, sample.block()
-    if model.classes is not None and len(seen := np.unique(block.y)) < len(model.classes):
-        missing = np.delete(model.classes, seen.astype(np.intp)).tolist()
-        raise ValueError(
-            f"The {len(block):,} rows that the trials run on have none of the rare classes "
-            f"{names.listing(missing)}. Merge or drop those, or diagnose a part of the file."
-        )
-    return Problem(MemoryRows([block]), model.settings, model.names, model.classes)
 
 
 def _finite(value: float) -> float | None:

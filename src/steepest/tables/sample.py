@@ -33,9 +33,10 @@ class Sample:
 
     @classmethod
     def read(cls, fitted: TableModel, source: Source, reading: Reading, n: int, most: int) -> Self:
-        """At most `most` of the `n` labelled rows of a source, the same ones every time."""
+        """`most` of a source's `n` labelled rows, and the first of each class, however rare."""
         chosen = np.sort(np.random.default_rng(0).choice(n, min(n, most), replace=False))
         table, name, batches, start = fitted.table, fitted.table.target.name, [], 0
+        missing = set(range(len(table.target.classes)))
         with Reader(source, reading, Log()) as reader:
             sheet = reader.sheet
             wanted = table.sources(sheet) | {name: table.target_source(sheet, None)}
@@ -44,8 +45,12 @@ class Sample:
                 wanted[weight], known[weight] = weight, NUMBER
             for batch in labelled(reader.batches(wanted, known), reader, name, weight):
                 first, last = np.searchsorted(chosen, [start, start + batch.height])
-                if last > first:
-                    batches.append(batch[chosen[first:last] - start])
+                rows = chosen[first:last] - start
+                if missing:
+                    classes, places = np.unique(table.target.encode(batch[name]), return_index=True)
+                    rows = np.union1d(rows, places[np.isin(classes, list(missing))])
+                    missing -= set(classes.tolist())
+                batches += [batch[rows]] * bool(len(rows))
                 start += batch.height
         return cls(fitted, batches)
 
