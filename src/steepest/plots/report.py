@@ -99,7 +99,9 @@ def _of_fit(fitted: TableModel, sample: Block | None) -> Iterator[Picture]:
             yield Picture("Decision boundary", some, partial(plots.boundary, *rows[:2], labels))
     scores = account and (account.test or account.train)
     if account and isinstance(scores, Hits) and len(scores.confusion) <= _MOST_CLASSES:
-        caption = f"The {'test' if account.test else 'training'} rows, shaded by share of true class."
+        caption = (
+            f"The {'test' if account.test else 'training'} rows, shaded by share of true class."
+        )
         draw = partial(confusion_counts, scores.confusion, fitted.table.target.classes)
         yield Picture("Confusion", caption, draw)
     if model.history is not None and "mistakes" in model.history:
