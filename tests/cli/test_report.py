@@ -94,6 +94,13 @@ def test_classes_get_their_own_figures(table, flats):
     assert {"<big>", "$mall$", *counts} < found["Confusion"]
 
 
+def test_long_labels_leave_room_for_the_figures(table, flats):
+    labels = [f"{'W' * 60} {number % 7}" for number in range(480)]
+    pl.DataFrame(flats[0][:, :2]).with_columns(y=pl.Series(labels)).write_csv("in.csv")
+    assert run(["fit", "in.csv", "-t", "y", "--report", "out.html"]) == 0  # and does not warn
+    assert sum("…" in text for text in figures(table / "out.html")["Decision boundary"]) == 7
+
+
 def test_rows_from_a_pipe_get_a_report_that_says_what_it_lacks(table, monkeypatch):
     with open("in.csv", "rb") as file:
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(file))

@@ -13,6 +13,7 @@ from steepest.plots.markup import Table, render
 
 if TYPE_CHECKING:
     from steepest.tables.description import Account
+    from steepest.tables.target import Target
 
 _AT_A_GLANCE = 12
 
@@ -48,7 +49,7 @@ class Overview:
         details += [report.warning] if report.warning else []
         notes = [*(account.notes if account else ()), *report.notes]
         return cls(
-            title=table.target.describe() if table else model.estimator_name,
+            title=_task(table.target) if table else model.estimator_name,
             warns=bool(report.warning),
             verdict=verdict,
             details=[*details, _objective(model)],
@@ -56,6 +57,12 @@ class Overview:
             coefficients=_coefficients(model, most),
             notes=[note for note in notes if note != report.warning],
         )
+
+
+def _task(target: "Target") -> str:
+    if target.classes:  # their labels could fill a screen, and push the verdict off it
+        return f"Classification of {target.name!r} into {len(target.classes):,} classes"
+    return target.describe()
 
 
 def _objective(model: Model) -> str:

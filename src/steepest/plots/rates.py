@@ -44,7 +44,8 @@ def sweep(
     ax.set_xlim(min(span) / 1.5, max(span) * 1.5)
     style.plain_log(ax.xaxis)
     rows = _mark_failures(ax, list(named.values()), failures)
-    _scale_heights(ax, every[:, 1:][every[:, 1:] > 0], rows)
+    heights = every[:, 1:]
+    _scale_heights(ax, heights[(heights > 0) & np.isfinite(heights)], rows)
     style.legend(ax, above=True)
     return ax
 

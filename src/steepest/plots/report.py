@@ -32,8 +32,8 @@ MOST_POINTS = 2000
 # A longer table is not read, and only makes the page slow.
 _MOST_WEIGHTS = 2000
 _MOST_CLASSES = 40
-# Small enough that the labels can still be read on a phone.
-_SIZE = (5.0, 3.7)
+# Of the axes: small enough that their labels can still be read on a phone.
+_SIZE = (4.0, 2.9)
 # Text stays text, so the browser's fonts supply every script. A fixed salt makes pages repeatable.
 _SVG: dict[str, Any] = {"svg.fonttype": "none", "svg.hashsalt": "steepest"}
 
@@ -155,7 +155,8 @@ def _svg(picture: Picture) -> str:
     stream = BytesIO()
     with sheets.context(["default", _SVG]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        figure = Figure(_SIZE, layout="constrained")
-        picture.draw(ax=figure.add_subplot())
-        figure.savefig(stream, format="svg", dpi=160, metadata={"Date": None})
+        figure = Figure(_SIZE)
+        picture.draw(ax=figure.add_axes((0, 0, 1, 1)))
+        # The picture grows around the axes, so no label is too long for it.
+        figure.savefig(stream, format="svg", dpi=160, bbox_inches="tight", metadata={"Date": None})
     return base64.b64encode(stream.getvalue()).decode()

@@ -14,7 +14,6 @@ from steepest.fitting import Problem
 from steepest.tables import names
 from steepest.tables.fitting import Status, fit_table
 from steepest.tables.formats.sources import Source
-from steepest.tables.holdout import Holdout
 from steepest.tables.model import TableModel
 from steepest.tables.options import Options
 from steepest.tables.sample import Sample, rereadable
@@ -63,7 +62,7 @@ class TableDiagnosis:
         if account.test:
             test = Sample.read(fitted, options.test, options, account.test.rows, most)
         elif options.held_share:
-            train, test = train.split(Holdout(options.held_share, options.seed))
+            train, test = train.split(options.held_share, options.seed)
         problem = Problem(MemoryRows([train.block()]), model.settings, model.names, model.classes)
         found = Diagnosis.of(problem, trial, status)
         scores = [(test or train).score(entrant.model) for entrant in found.entrants]

@@ -10,7 +10,7 @@ import polars as pl
 from steepest.data.block import Block, join
 from steepest.model import Model
 from steepest.tables.formats.sources import Source, paths
-from steepest.tables.holdout import Holdout
+from steepest.tables.holdout import Split
 from steepest.tables.model import TableModel
 from steepest.tables.notation import NUMBER
 from steepest.tables.options import Reading
@@ -57,15 +57,11 @@ class Sample:
     def __len__(self) -> int:
         return sum(batch.height for batch in self.batches)
 
-    def split(self, holdout: Holdout) -> tuple[Self, Self]:
+    def split(self, share: float, seed: int) -> tuple[Self, Self]:
         """The rows to train on, and those that are held out."""
-        target, kept, held = self.fitted.table.target, [], []
-        for batch in self.batches:
-            classes = target.encode(batch[target.name]) if target.classes else np.zeros(len(batch))
-            picked = holdout.pick(classes)
-            kept += [batch.filter(~picked)] * (not picked.all())
-            held += [batch.filter(picked)] * bool(picked.any())
-        return replace(self, batches=kept), replace(self, batches=held)
+        side = Split(share, seed, self.fitted.table.target).side
+        kept, held = (replace(self, batches=[*side(each, self.batches)]) for each in (False, True))
+        return kept, held
 
     def block(self) -> Block:
         """The rows as the model's numbers."""
