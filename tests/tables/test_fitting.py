@@ -76,18 +76,20 @@ def test_a_file_beyond_the_budget_gives_the_optimum(options, sorted_by_label, le
     )
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"batch_size": 1, "learning_rate": 0.01, "max_epochs": 1},
-        {"method": "perceptron", "max_epochs": 5},
-    ],
-)
-def test_steps_through_a_file_sorted_by_label_do_as_well_as_shuffled(options, sorted_by_label):
+def test_one_epoch_through_a_file_sorted_by_label_does_as_well_as_shuffled(sorted_by_label):
     path, X, y = sorted_by_label
+    steps = {"batch_size": 1, "learning_rate": 0.01, "max_epochs": 1}
     with pytest.warns(steepest.ConvergenceWarning):
-        model = steepest.fit(path, "y", memory="200KB", holdout=0, **options)
+        model = steepest.fit(path, "y", memory="200KB", holdout=0, **steps)
     assert np.mean(model.predict(path) == y) > np.mean((X @ [1, -1, 1] > 0) == y) - 0.02
+
+
+def test_the_perceptron_separates_rows_that_are_on_disk(sorted_by_label):
+    X = sorted_by_label[1][np.abs(sorted_by_label[1][:, 0]) > 0.2]
+    table = pl.DataFrame(X).with_columns(y=X[:, 0] > 0).sort("y")
+    assert (
+        steepest.fit(table, "y", method="perceptron", memory="200KB", holdout=0).score(table) == 1
+    )
 
 
 def test_temporary_files_are_gone_after_success_and_failure(sorted_by_label, tmp_path, monkeypatch):

@@ -154,6 +154,20 @@ def test_another_code_page_is_named_as_a_possible_cause(write):
     assert_allclose(weights(path, "Цена", encoding="cp1251"), [1 / 3, 2])
 
 
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        ("district,area,rooms\nSüd,1,2\n,,\n\nNorth,3,4\n,,\n", 3),
+        ("district,area,rooms\nSüd,1,2\nNorth,,\n", 2),
+        ("area,rooms,district\n1,2,Süd\nNA,,\n", 2),
+        ("area,rooms,district\n1,2,Süd\n3,4,Süd\nTotal,6,\n", 2),
+    ],
+)
+def test_each_row_gets_a_prediction_or_a_word(content, rows, flats_table, write):
+    with pytest.warns(UserWarning, match="Missing numbers|Unseen levels|Skipped 'Total'"):
+        assert len(steepest.fit(flats_table, "price").predict(write(content))) == rows
+
+
 def test_a_decimal_after_many_integers_is_not_rounded(write, least_squares):
     x = np.r_[np.arange(300_000) % 2, 1.75]
     y = 2 * x + np.arange(len(x)) % 3

@@ -3,13 +3,16 @@
 import json
 import os
 import random
+import traceback
 import warnings
+from contextlib import contextmanager
 
 import pytest
 
 import steepest
 
 CASES = int(os.environ.get("STEEPEST_FUZZ", 150))
+PACKAGE = os.path.dirname(steepest.__file__)
 SCRAPS = [
     *(bytes([byte]) for byte in b" \t\r\n\0\"',;|:#-+.eE%$()/\\\xff\xc3"),
     *b"nan inf -inf 1e308 -1e308 1e-320 1e999 NA ? 0 1 -0 true qid:1 0:1 49999999:1 Total".split(),
@@ -52,25 +55,27 @@ def damaged(data, rng):
     return bytes(data)
 
 
+@contextmanager
+def refusals_allowed():
+    """Lets pass only a ValueError that the package itself has worded."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            yield
+    except ValueError as error:
+        origin = traceback.extract_tb(error.__traceback__)[-1]
+        if not (origin.filename.startswith(PACKAGE) and origin.line.startswith("raise")):
+            raise
+
+
 def survives(train, new, path):
-    path.write_bytes(train)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)
-        try:
-            model = steepest.fit(path, "last")
-            json.dumps(model.as_dict(), allow_nan=False)
-        except ValueError as error:
-            assert type(error) is ValueError
-            assert "JSON" not in str(error)
-            return
-        model.save(path.with_suffix(".json"))
+    with refusals_allowed():
+        path.write_bytes(train)
+        steepest.fit(path, "last").save(path.with_suffix(".json"))
         model = steepest.load(path.with_suffix(".json"))
+        json.dumps(model.as_dict(), allow_nan=False)
         path.write_bytes(new)
-        try:
-            model.predict(path)
-            model.score(path)
-        except ValueError as error:
-            assert type(error) is ValueError
+        model.predict(path)
+        model.score(path)
 
 
 @pytest.mark.usefixtures("small_batches")
@@ -86,3 +91,16 @@ def test_random_damage_gives_a_result_or_a_clear_error(make, tmp_path):
         except BaseException as error:
             error.add_note(f"Seed {seed}: fitted on {train!r}, applied to {new!r}")
             raise
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        pytest.param("^a$,*,^y$\n1,p,2\n2,q,5\n4,p,6\n", id="names that look like patterns"),
+        pytest.param('^a$,*,y\n1, "p",2\n2, "q",5\n4, "p",6\n', id="the same, parsed carefully"),
+        pytest.param("x,y\n,1\n1e308,2\n1.1e308,4\n", id="a mean that overflows"),
+        pytest.param("x,y\n" + "1,1e19\n2,2e19\n" * 3, id="labels beyond 64 bits"),
+    ],
+)
+def test_what_once_crashed_does_not(content, tmp_path):
+    survives(content.encode(), content.encode(), tmp_path / "rows")

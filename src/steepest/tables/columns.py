@@ -1,6 +1,5 @@
 """How one typed column becomes numbers. Each kind is learned from a survey, and saved."""
 
-from datetime import date, timedelta
 from functools import cached_property
 from typing import Annotated, ClassVar, NamedTuple, Self, TypeAlias
 
@@ -39,14 +38,14 @@ class Numbers(_Column, frozen=True):
     notation: Notation
     fill: float
     flagged: bool = False
-    origin: float = 0.0
+    origin: Annotated[float, msgspec.Meta(ge=-1e15, le=1e15)] = 0.0
 
     @classmethod
     def learn(cls, name: str, notation: Notation, survey: Survey) -> Self:
         tally = survey.tallies[name]
         origin = tally.low // 1 if notation.kind == "date" and tally.count else 0.0
         # Rounding could put the mean of equal values beside them, and so make the column vary.
-        fill = tally.low if tally.low == tally.high else tally.mean
+        fill = min(max(tally.low, tally.mean), tally.high) if tally.count else 0.0
         return cls(name, notation, fill, tally.count < survey.rows, origin)
 
     @property
@@ -68,7 +67,7 @@ class Numbers(_Column, frozen=True):
         """Say what is done to this column; if `brief`, in words that suit others of its kind."""
         what = "numbers"
         if self.notation.kind == "date":
-            what = f"days since {date(1970, 1, 1) + timedelta(self.origin)}"
+            what = f"days since {np.datetime64(int(self.origin), 'D')}"
         return f"{what}; gaps get the mean and a flag" if self.flagged else what
 
 

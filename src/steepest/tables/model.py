@@ -166,7 +166,7 @@ class TableModel:
         level: float | None = None,
     ) -> Iterator[pl.DataFrame]:
         """Yield `keep`, `prediction`, and probabilities or bounds, a batch at a time."""
-        with Reader(source, reading, log) as reader:
+        with Reader(source, reading, log, every_row=True) as reader:
             fitted, sheet = self._for(reader.sheet), reader.sheet
             kept = sheet.find(dict.fromkeys(names.split(keep, sheet.columns)))
             batches = reader.batches(fitted.table.sources(sheet), fitted.table.notations, kept)

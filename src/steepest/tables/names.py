@@ -16,6 +16,8 @@ def tidy(header: Iterable[object]) -> list[str]:
     copies = Counter[str]()
     for position, cell in enumerate(header, 1):
         stem = " ".join(unicodedata.normalize("NFC", str(cell)).split())
+        if stem.startswith("^") and stem.endswith("$"):  # Polars would take it for a pattern
+            stem += "_"
         name = stem = stem or f"unnamed{position}"
         while name in names:
             copies[stem] += 1

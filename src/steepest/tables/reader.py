@@ -30,11 +30,11 @@ class Reader:
     """Reads a source once, from start to end. A context manager, which closes its files.
 
     `sheet` is the table being read, at first the first one. `notations` has the kind of every
-    column in which a value has been seen.
+    column in which a value has been seen. With `every_row`, a row of empty cells is a row too.
     """
 
-    def __init__(self, source: Source, reading: Reading, log: Log) -> None:
-        self._reading, self.log = reading, log
+    def __init__(self, source: Source, reading: Reading, log: Log, every_row: bool = False) -> None:
+        self._reading, self.log, self._every_row = reading, log, every_row
         self._sheets = sheets(source, reading)
         self.sheet = next(self._sheets)
         self.notations: dict[str, Notation] = {}
@@ -55,7 +55,7 @@ class Reader:
         """
         self.notations.update(known)
         for sheet in chain([self.sheet], self._sheets):
-            self.sheet, rows = sheet, 0
+            self.sheet, rows, sheet.keeps_empty_rows = sheet, 0, self._every_row
             found = sheet.find(wanted.values())
             sources = dict(zip(wanted, found, strict=True))
             kept = sheet.find(keep)
@@ -69,6 +69,7 @@ class Reader:
             if sheet.empty_rows:
                 facts.append(f"skipped {names.counted(sheet.empty_rows, 'empty row')}")
             self.log.read.append(f"Read {sheet.name}: {'; '.join(facts)}.")
+            self.log.notes.extend(f"Skipped {footer}." for footer in sheet.footers)
 
 
 class _Parser:
@@ -176,7 +177,7 @@ class _Parser:
         if name == "features" and self.sheet.target:
             found, values = SPARSE, cells
         elif dtype.is_numeric():
-            found, values = NUMBER, cells.cast(pl.Float64)
+            found, values = NUMBER, cells if dtype == pl.Float64 else cells.cast(pl.Float64)
         elif dtype in (pl.Date, pl.Datetime, pl.Duration):
             found, values = NUMBER if dtype == pl.Duration else DATE, notation.days(cells)
         elif dtype in (pl.Boolean, pl.Categorical, pl.Enum, pl.Time):

@@ -99,7 +99,7 @@ def _tally(values: pl.Series, weights: Array | None, is_target: bool) -> Tally:
     return Tally(
         count,
         weight,
-        float(numbers.sum() if weights is None else numbers @ weights) / weight,
+        float(values.sum()) / weight if weights is None else float(numbers @ (weights / weight)),
         float(numbers.min()),
         float(numbers.max()),
         values.n_unique() if suspect else 0,

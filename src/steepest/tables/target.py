@@ -37,7 +37,7 @@ class Target(msgspec.Struct, frozen=True):
     def learn(cls, name: str, notation: Notation, tally: Tally, classifies: bool | None) -> Self:
         """Learn a target. With `classifies` None, text or two values mean classes."""
         text, weights = notation.kind == "text", _weights(tally)
-        whole = text or all(level % 1 == 0 for level in weights)
+        whole = text or all(level % 1 == 0 and abs(level) < 2**63 for level in weights)
         if len(weights) == 1:
             raise ValueError(f"The target {name!r} is {min(weights)!r} in every row; it must vary.")
         if notation.kind == "date" or (text and classifies is False):

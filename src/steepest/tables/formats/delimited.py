@@ -19,6 +19,7 @@ from steepest.tables.notation import BLANKS
 from steepest.tables.options import SEPARATORS, Reading
 
 CHUNKS_AHEAD = 2  # keeps Polars' threads busy while Python reads and surveys: 40% less time
+SNIFFED_CELLS = 2000  # all of the sampled rows, unless the table is wide
 QUOTED = re.compile(rb'"[^"]*"')
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
@@ -47,10 +48,11 @@ def _sniff(lines: list[str]) -> str:
         _, rows = _sample(lines, separator)
         width = layout.usual_width(rows)
         cells = [cell for row in rows if len(row) == width > 1 for cell in row]
-        figures = sum(bool(layout.FIGURE.fullmatch(cell)) for cell in cells)
+        some = cells[-max(SNIFFED_CELLS, width) :]
+        figures = sum(bool(layout.FIGURE.fullmatch(cell)) for cell in some)
         if separator == " " and (not figures or 2 * len(cells) < width * len(rows)):
             return 0, 0.0  # words have spaces between them too
-        return len(cells) // width, figures / max(1, len(cells))
+        return len(cells) // width, figures / max(1, len(some))
 
     return max(SEPARATORS.values(), key=merit)
 
@@ -133,7 +135,10 @@ def _parse_carefully(chunk: bytes, sheet: Sheet, first: int) -> tuple[pl.DataFra
                     f"{sheet.place(line)} has {len(row)} cells, but the table has {width} columns. "
                     f"Look for a missing or an unquoted {sheet.separator!r}, or set --separator."
                 )
-            rows.append([*row[:width], *[""] * (width - len(row)), line])
+            if len(row) <= 1 < width and not any(row):
+                sheet.empty_rows += 1
+            else:
+                rows.append([*row[:width], *[""] * (width - len(row)), line])
             line = first + end
     except csv.Error as error:
         raise ValueError(f"{sheet.place(line)} has a quote that is not closed: {error}.") from None

@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks."""
 
+from collections.abc import Iterator
 from itertools import chain
 
 import fastexcel
@@ -36,9 +37,12 @@ def read(path: str, reading: Reading) -> Sheet:
         0, f"sheet {title!r}" + (f" of {len(titles)} (--sheet)" if titles[1:] else "")
     )
     sheet.counts_in, grid.columns = "row", sheet.columns
-    batch = layout.without_empty_rows(numbered(grid, 1).slice(skip + first_row), sheet)
-    sheet.batches = iter([layout.without_footer(batch, sheet)])
+    sheet.batches = _batches(sheet, numbered(grid, 1).slice(skip + first_row))
     return sheet
+
+
+def _batches(sheet: Sheet, grid: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    yield layout.without_footer(layout.without_empty_rows(grid, sheet), sheet)
 
 
 def _cells(book: fastexcel.ExcelReader, title: str) -> pl.DataFrame:

@@ -109,6 +109,8 @@ def _is_header(row: Row, below: Sequence[Row], numeric: list[int]) -> bool:
 
 def without_empty_rows(batch: pl.DataFrame, sheet: Sheet) -> pl.DataFrame:
     """Return the rows of a batch that have something in a cell, and count the others."""
+    if sheet.keeps_empty_rows:
+        return batch
     empty = np.ones(batch.height, bool)
     for cells in batch.get_columns()[:-1]:
         if cells.dtype == pl.String:
@@ -121,15 +123,24 @@ def without_empty_rows(batch: pl.DataFrame, sheet: Sheet) -> pl.DataFrame:
 
 
 def without_footer(batch: pl.DataFrame, sheet: Sheet) -> pl.DataFrame:
-    """Return the last batch of a sheet less the totals and remarks at its end, which are noted."""
+    """Return the last batch of a sheet less the empty rows, totals and remarks at its end."""
     while batch.height > 1:
         row = [str("" if cell is None else cell).strip() for cell in batch.row(-1)[:-1]]
         column, label = next(((j, cell) for j, cell in enumerate(row) if cell), (0, ""))
-        remark = len(row) > 2 and not any(row[1:]) and not FIGURE.fullmatch(label)
-        if not remark and not TOTAL.fullmatch(label):
+        if not label:
+            sheet.empty_rows += 1
+        elif _ends_table(label, batch.to_series(column), len(row) > 2 and not any(row[1:])):
+            sheet.footers.append(f"{label!r} below the table ({sheet.place(batch[LINE][-1])})")
+        else:
             break
-        if (batch.to_series(column).cast(pl.String).str.strip_chars() == label).sum() > 1:
-            break  # a level like any other
-        sheet.notes.append(f"skipped {label!r} below the table ({sheet.place(batch[LINE][-1])})")
         batch = batch.head(-1)
     return batch
+
+
+def _ends_table(label: str, column: pl.Series, alone: bool) -> bool:
+    """Say whether the first cell of a last row marks a total or a remark, and not a row of data."""
+    cells = column.cast(pl.String).str.strip_chars()
+    if FIGURE.fullmatch(label) or label in MISSING or (cells == label).sum() > 1:
+        return False
+    out_of_place = " " in label or bool(FIGURE.fullmatch(cells[0] or ""))
+    return bool(TOTAL.fullmatch(label)) or (alone and out_of_place)

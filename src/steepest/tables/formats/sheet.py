@@ -34,6 +34,10 @@ class Sheet:
     """Columns with no name, and no value in the first rows."""
     notes: list[str] = field(default_factory=list)
     """What was guessed or skipped; grows while the batches are read."""
+    footers: list[str] = field(default_factory=list)
+    """The rows below the table that were taken for totals or remarks."""
+    keeps_empty_rows: bool = False
+    """The consumer answers row for row, so empty cells are a row unless they end the table."""
     empty_rows: int = 0
     """How many have been skipped so far."""
     plain: set[str] = field(default_factory=set)

@@ -57,7 +57,7 @@ def _open(path: str, reading: Reading) -> Iterator[Sheet]:
 
         yield excel.read(path, reading)
         return
-    if path.lower().endswith((".parquet", ".pq")):
+    if path.lower().endswith((".parquet", ".parq", ".pq")):
         yield frames.read_parquet(path)
         return
     name = "standard input" if path == "-" else path

@@ -19,6 +19,8 @@ from steepest.tables.limits import MAX_LINE_BYTES
 
 # Every guess is made from the first chunk, which is parsed the slow way; so it is a short one.
 HEAD_BYTES = 1 << 20
+# Each column of a batch costs some Python. With so few lines in 64 KB, longer batches repay it.
+FEW_LINES, LONGER = 16, 3
 
 # A table has too few words to tell code pages apart: given the choice, the detector takes "Café"
 # for Russian, and not in every file alike. So the others need --encoding.
@@ -98,7 +100,7 @@ def _chunks(stream: IO[Any], name: str) -> Iterator[bytes]:
                 rest.append(take(stream.readline, MAX_LINE_BYTES))
                 quotes, room = quotes + rest[-1].count(b'"'), room - len(rest[-1])
             yield b"".join([chunk, *rest])
-            size = BATCH_BYTES
+            size = BATCH_BYTES * (LONGER if chunk.count(b"\n", 0, 1 << 16) < FEW_LINES else 1)
 
 
 @contextmanager
