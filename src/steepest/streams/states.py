@@ -73,17 +73,15 @@ def after_fit(model: Model) -> State:
     return state
 
 
-def with_columns(state: State, count: int) -> State:
-    """With more columns, which were 0 in all rows so far."""
-    tally, *tables = state
-    grown = State(
-        tally.copy(),
-        *(np.concatenate([t, np.zeros((*t.shape[:-1], count))], axis=-1) for t in tables),
-    )
-    grown.watch[
-        [at.RECENT_VARIANCE, at.ROSE, at.FELL, at.WIDENED, at.NARROWED], state.watch.shape[1] :
-    ] = 1
-    return grown
+def with_columns(state: State, d: int, places: list[int] | None = None) -> State:
+    """With d columns: its own first, or at `places`, and others that were 0 in all rows so far."""
+    kept = np.arange(state.watch.shape[1]) if places is None else np.array(places, np.intp)
+    frame, watch = np.zeros((2, 1 + d)), np.zeros((at.WATCHED, d))
+    weights = np.zeros((*state.weights.shape[:2], 1 + d))
+    watch[[at.RECENT_VARIANCE, at.ROSE, at.FELL, at.WIDENED, at.NARROWED]] = 1
+    watch[:, kept], kept = state.watch, np.append(0, kept + 1)
+    frame[:, kept], weights[..., kept] = state.frame, state.weights
+    return State(state.tally.copy(), frame, weights, watch)
 
 
 def with_class(state: State, settings: Epochs, known: int, position: int) -> State:

@@ -25,11 +25,15 @@ from steepest.types import Array
 
 
 class BadRow(ValueError):
-    """A row whose step would overflow."""
+    """A row of finite numbers that cannot be learned all the same."""
 
-    def __init__(self, message: str, row: int = 0) -> None:
-        super().__init__(message)
-        self.row = row
+    def __init__(self, cause: str, row: int | None = None) -> None:
+        super().__init__(cause, row)
+        self.cause, self.row = cause, row or 0
+
+    def __str__(self) -> str:
+        place = "this row" if self.args[1] is None else f"row {self.row}"
+        return f"Cannot learn {place}: {self.cause}. The model is as it was."
 
 
 class Stream:
@@ -96,6 +100,15 @@ class Stream:
                 raise ValueError("The prediction for this row overflows: its values are too large.")
         return scores
 
+    def take_columns(self, names: tuple[str, ...]) -> None:
+        """From now on have these columns, in this order. The new ones were 0 in all rows so far."""
+        places = {name: j for j, name in enumerate(names)}
+        kept = [places[name] for name in self.layout.names or ()]
+        self._arrange(
+            states.with_columns(self.state, len(names), kept), Layout(names, len(names), 0)
+        )
+        self._model = None
+
     @property
     def n_rows(self) -> int:
         return int(self.state.tally["rows"][0])
@@ -161,7 +174,7 @@ class Stream:
         try:
             alarmed = trial._learn_block(Block(row[None], np.array([y]), np.array([weight])), rate)
         except BadRow as error:
-            raise BadRow(str(error).replace("row 0", "this row")) from None
+            raise BadRow(error.cause) from None
         return self._adopt(trial, alarmed)
 
     def _learn_block(self, block: Block, rate: float) -> bool:
@@ -203,7 +216,7 @@ class Stream:
 
     def _widen(self, layout: Layout) -> None:
         if layout is not self.layout:
-            self._arrange(states.with_columns(self.state, layout.width - self.layout.width), layout)
+            self._arrange(states.with_columns(self.state, layout.width), layout)
 
     def _add_classes(self, labels: Array) -> None:
         assert self._labels is not None
@@ -278,5 +291,5 @@ def require_same_problem(model: Model, settings: Any) -> None:
 
 
 def _overflow(row: int, rate: float) -> BadRow:
-    cause = "its values are too large" + f", or the rate {rate:g} is" * (rate != AUTOMATIC)
-    return BadRow(f"Learning row {row} would overflow: {cause}. Nothing was learned.", row)
+    rate_too = f", or the rate {rate:g} is" * (rate != AUTOMATIC)
+    return BadRow(f"the update would overflow, since its values are too large{rate_too}", row)
