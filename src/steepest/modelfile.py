@@ -1,17 +1,19 @@
 """The model file: one JSON object with a version number, a field of `Model` for each key."""
 
 import os
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
-from typing import Any, Literal, get_type_hints
+from typing import Annotated, Any, Literal, get_type_hints
 
 import msgspec
 import numpy as np
 
+from steepest.consistency import check_consistent
 from steepest.data.moments import Gram, Moments, Triangle
 from steepest.files import replacing
 from steepest.kernels.stream_state import TALLY, WATCHED, State
 from steepest.model import Model
+from steepest.results import History
 from steepest.settings import Descent, Direct, PerceptronSettings, Settings
 from steepest.types import Array
 
@@ -19,6 +21,9 @@ VERSION = 1
 
 _SETTINGS = {"descent": Descent, "direct": Direct, "perceptron": PerceptronSettings}
 _MOMENTS = {"gram": Gram, "triangle": Triangle}
+_LABEL_TYPES = r"^(str|bytes|object|bool|(u?int|float)\d+|(datetime|timedelta)64(\[\w+\])?)$"
+# NumPy pads every label to the longest, so a small file could otherwise ask for any memory.
+_MOST_LABEL_CHARACTERS = 2**24
 
 
 class _Header(msgspec.Struct):
@@ -27,7 +32,7 @@ class _Header(msgspec.Struct):
 
 
 class _Labels(msgspec.Struct):
-    dtype: str
+    dtype: Annotated[str, msgspec.Meta(pattern=_LABEL_TYPES)]
     values: list[str | int | float | bool]
 
 
@@ -69,7 +74,7 @@ def read(path: str | os.PathLike[str]) -> tuple[Model, Any]:
 
 
 def _model(document: dict[str, Any]) -> Model:
-    special = {"settings": _settings, "moments": _moments, "classes": _labels_in, "stream": _stream}
+    special = {"settings": _settings, "moments": _moments, "classes": _labels_in, "stream": _stream, "history": _history}
     values: dict[str, Any] = {}
     for name, kind in get_type_hints(Model).items():
         if name not in document:
@@ -77,58 +82,11 @@ def _model(document: dict[str, Any]) -> Model:
         try:
             value = document[name]
             values[name] = special[name](value) if name in special else _convert(value, kind)
-        except msgspec.ValidationError as error:
+        except (ValueError, TypeError, OverflowError) as error:
             raise ValueError(f"in {name!r}: {error}") from None
     model = Model(**values)
-    _check(model)
+    check_consistent(model)
     return model
-
-
-def _check(model: Model) -> None:
-    """Require that the arrays fit together, since kernels index them without checks."""
-    if model.coef.ndim != 2 or not model.coef.size:
-        raise ValueError(f"'coef' has shape {model.coef.shape}, not outputs × columns")
-    outputs, d = model.coef.shape
-    n_classes = 0 if model.classes is None else len(model.classes)
-    if (
-        model.settings.classifies != (n_classes >= 2 - (model.stream is not None))
-        or outputs != (n_classes > 2) * (n_classes - 1) + 1
-    ):
-        raise ValueError(f"{n_classes} classes and {outputs} outputs do not suit its loss")
-    if model.names is not None and len(model.names) != d:
-        raise ValueError(f"it has {len(model.names)} names for {d} columns")
-    if model.n_rows < 0 or model.weight < 0 or min(model.l1, model.l2, model.delta or 0) < 0:
-        raise ValueError("a count or a penalty is negative")
-
-    expect("coef", model.coef, (outputs, d))
-    expect("intercept", model.intercept, (outputs,))
-    if model.class_weights is not None:
-        expect("class_weights", model.class_weights, (n_classes,))
-    for name, frame in (("standardizer", model.standardizer), ("frame", model.frame)):
-        expect(name, frame.x_mean, (d,))
-        expect(name, frame.x_scale, (d,))
-        if min(frame.x_scale.min(), frame.y_scale) <= 0:
-            raise ValueError(f"{name!r} has a scale that is not positive")
-    if model.uncertainty is not None:
-        for matrix in (model.uncertainty.root, model.uncertainty.null):
-            expect("uncertainty", matrix, (outputs * (d + 1), *matrix.shape[-1:]))
-    if (state := model.stream) is not None:
-        expect("stream", state.frame, (2, d + 1))
-        expect("stream", state.weights, (2, outputs, d + 1))
-        expect("stream", state.watch, (WATCHED, d))
-    if (moments := model.moments) is not None:
-        for vector in (moments.mean, moments.mean_rest, moments.unit):
-            expect("moments", vector, (d + 1,))
-        height = (d + 1,) if isinstance(moments, Gram) else moments.second.shape[:1]
-        expect("moments", moments.second, (*height, d + 1))
-
-
-def expect(name: str, array: Array, shape: tuple[int, ...]) -> None:
-    """Require finite floats of that shape."""
-    if array.shape != shape:
-        raise ValueError(f"{name!r} has an array of shape {array.shape} where {shape} belongs")
-    if array.dtype != np.float64 or not np.isfinite(array).all():
-        raise ValueError(f"{name!r} holds something other than finite decimal numbers")
 
 
 def _tagged(value: Any, kinds: dict[str, Any]) -> dict[str, Any]:
@@ -166,11 +124,18 @@ def _stream(value: Any) -> State | None:
     return State(record, *(_convert(parts.get(name), Array) for name in State._fields[1:]))
 
 
+def _history(value: Any) -> History | None:
+    history = _convert(value, History | None)
+    counts = (name for name in ("mistakes", "updates", "epoch") if name in (history or ()))
+    return history and replace(history, **{name: history[name].astype(int) for name in counts})
+
+
 def _labels_out(classes: Array) -> _Labels:
     kind = classes.dtype.kind
-    values = classes.astype(str).tolist() if kind in "MS" else classes.tolist()
-    if kind == "O":
-        values = [value.item() if isinstance(value, np.generic) else value for value in values]
+    if kind == "S":
+        classes = np.char.decode(classes, "latin-1")
+    values = (classes.astype(np.int64) if kind in "mM" else classes).tolist()
+    values = [value.item() if isinstance(value, np.generic) else value for value in values]
     if not all(isinstance(value, str | int | float) for value in values):
         raise ValueError(f"Labels such as {values[0]!r} cannot be saved; use text or numbers.")
     return _Labels({"U": "str", "T": "str", "S": "bytes"}.get(kind, classes.dtype.name), values)
@@ -180,10 +145,11 @@ def _labels_in(value: Any) -> Array | None:
     if value is None:
         return None
     labels = _convert(value, _Labels)
-    if not labels.dtype.startswith(
-        ("str", "bytes", "object", "bool", "int", "uint", "float", "date")
-    ):
-        raise ValueError(f"labels cannot have the type {labels.dtype!r}")
+    longest = max((len(str(label)) for label in labels.values), default=0)
+    if labels.dtype != "object" and longest * len(labels.values) > _MOST_LABEL_CHARACTERS:
+        raise ValueError("its labels are too long")
+    if labels.dtype == "bytes":
+        return np.array([str(label).encode("latin-1") for label in labels.values])
     return np.array(labels.values, labels.dtype)
 
 
@@ -201,9 +167,6 @@ def _plain(value: Any) -> Any:
 
 
 def _array(kind: type, value: Any) -> Array:
-    array = np.array(value)
-    if array.dtype.kind == "U":
-        array = np.array(value, np.float64)
-    if array.dtype.kind not in "fi":
+    if value is None:
         raise ValueError("expected an array of numbers")
-    return array
+    return np.array(value, np.float64)

@@ -38,6 +38,8 @@ class Rules(NamedTuple):
 
     curvature: float = 0.0
     """The most that the loss has."""
+    haste: float = 1.0
+    """How many times less it usually has, and so how much higher the rate can be."""
     delta: float = math.inf
     """Where the loss turns linear, in the target's units; 0 to follow the residuals."""
     l1: float = 0.0
@@ -168,14 +170,14 @@ def _slopes(loss: Loss, rules: Rules, work: Work, y: float, unit: float, column:
 
 
 @helper
-def _remix(state: State, rules: Rules, work: Work, x: Array, unit: float, gain: float) -> None:
+def _remix(state: State, work: Work, x: Array, unit: float, gain: float, curvature: float) -> None:
     """An online Newton step on the mixture, from the slopes at its own scores."""
-    tally, slope, curvature = state.tally[0], 0.0, 0.0
+    tally, slope, square = state.tally[0], 0.0, 0.0
     for k in range(len(work.scores)):
         apart = (work.scores[k, 1] - _score(state, AVERAGE, k, x)) / unit
         slope += gain * work.scores[k, 0] * apart
-        curvature += gain * rules.curvature * apart * apart
-    tally.mix_curvature += curvature - tally.mix_curvature / mix_rows(tally.clock)
+        square += gain * apart * apart
+    tally.mix_curvature += curvature * square - tally.mix_curvature / mix_rows(tally.clock)
     if tally.mix_curvature > 0:
         tally.mix = min(max(tally.mix - slope / tally.mix_curvature, 0.0), 1.0)
 
@@ -268,21 +270,22 @@ def _learn(
     if given and not rules.averaged:
         _blend(state.weights, LAST, 1 - tally.mix)
 
-    unit, boost = 1.0 if rules.classifies else state.frame[SCALE, 0], 1.0
+    unit, flatter = 1.0 if rules.classifies else state.frame[SCALE, 0], 1.0
     if rules.delta < math.inf:
         _track_spread(tally, error * (not first))
         unit = rules.delta or tally.spread
         # Residuals beyond delta pull no harder, so steps must grow with them or take for ever.
-        boost = max(tally.spread / unit, 1.0) if unit else 1.0
+        flatter = max(tally.spread / unit, 1.0) if unit else 1.0
     unit = unit or 1.0
     for k in range(len(scores)):
         scores[k, 1] = _score(state, LAST, k, x)
     square = _standardize(state, x, work.z) + rules.intercept
     value = _slopes(loss, rules, work, y, unit, 0)
     if not given:
-        _remix(state, rules, work, x, unit, gain)
-        rate = 2 / math.sqrt((len(x) + 1) * (len(x) + 1 + tally.clock))
-        rate *= boost / (rules.curvature * (1 + rate * gain * square))
+        curvature = rules.curvature / flatter
+        _remix(state, work, x, unit, gain, curvature / rules.haste)
+        rate = 2 * rules.haste / math.sqrt((len(x) + 1) * (len(x) + 1 + tally.clock))
+        rate /= curvature * (1 + rate * gain * square)
     _slopes(loss, rules, work, y, unit, 1)
     _step(state, rules, work, x, rate * gain * unit, rate, given)
 

@@ -8,7 +8,7 @@ from steepest.data.standardizer import Standardizer
 from steepest.kernels import stream_state as at
 from steepest.kernels.online import Rules, mix_rows
 from steepest.kernels.stream_state import State
-from steepest.losses import LOSSES, Huber, loss_for
+from steepest.losses import Huber, loss_for
 from steepest.model import Model
 from steepest.settings import Epochs, PerceptronSettings
 from steepest.types import Array
@@ -16,12 +16,14 @@ from steepest.types import Array
 
 def rules_for(settings: Epochs, n_classes: int, delta: float | None) -> Rules:
     """`delta` is the one that a fit chose, if there was one."""
-    perceptron = isinstance(settings, PerceptronSettings)
+    perceptron, loss = isinstance(settings, PerceptronSettings), loss_for(settings.loss, n_classes)
     if settings.delta != "auto":
         delta = float(settings.delta)
     return Rules(
-        curvature=loss_for(settings.loss, n_classes).most_curvature,
-        delta=(delta or 0.0) if LOSSES[settings.loss] is Huber else math.inf,
+        curvature=loss.most_curvature,
+        # Most rows are classed with some confidence, and each of many classes is improbable.
+        haste=max(4.0, n_classes / 2) if loss.likelihood else 1.0,
+        delta=(delta or 0.0) if isinstance(loss, Huber) else math.inf,
         l1=float(settings.l1),
         l2=0.0 if settings.l2 == "auto" else float(settings.l2),
         l2_total=0.5 * (settings.l2 == "auto" and settings.classifies),
@@ -60,8 +62,9 @@ def after_fit(model: Model) -> State:
     if settings.fit_intercept and rules.scaled:
         tally["usual_rows"], tally["warm_up"] = n, 0
         state.watch[at.USUAL_MEAN], state.watch[at.USUAL_SCALE] = frame.x_mean, frame.x_scale
-    if model.history and not isinstance(settings, PerceptronSettings):
-        loss, size = float(model.history.standardized_loss[-1]), weights.size
+    loss = float(model.history.standardized_loss[-1]) if model.history else math.nan
+    if 0 <= loss < math.inf and not isinstance(settings, PerceptronSettings):
+        size = weights.size
         error = math.sqrt(loss) * model.standardizer.y_scale
         # The last iterate's noise adds about √(d/n) to the loss. Counting that in from the start
         # keeps the first few rows from swinging the mixture.
