@@ -64,7 +64,11 @@ def uses(model, path):
     table, copied = path.with_name("table.csv"), path.with_name("copy.json")
     table.write_text(TABLE)
     rows = X if hasattr(model, "get_params") else table
-    y = np.resize(labels, 3) if (labels := getattr(model, "classes_", None)) is not None else X[:, 0]
+    y = (
+        np.resize(labels, 3)
+        if (labels := getattr(model, "classes_", None)) is not None
+        else X[:, 0]
+    )
     calls = {"predict": [rows], "predict_proba": [rows], "predict_interval": [rows], "summary": []}
     calls |= {"predict_one": [X[0]], "predict_proba_one": [X[0]], "learn_one": [X[0], y[0]]}
     calls |= {"partial_fit": [X, y], "save": [copied], "__repr__": []}

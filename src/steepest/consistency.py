@@ -49,7 +49,7 @@ def _records(model: Model, outputs: int, d: int) -> None:
     """A history or a path may hold infinite losses, so only their shapes are required."""
     if (history := model.history) is not None:
         each = (outputs,) if model.settings.classifies else ()
-        epochs, steps = history.loss.size, np.size(history.epoch)
+        epochs, steps = history.loss.size, 0 if history.epoch is None else history.epoch.size
         shapes = {"coef": (steps, *each, d), "intercept": (steps, *each), "epoch": (steps,)}
         shapes |= {"start_coef": (*each, d), "start_intercept": each}
         for name in history.keys():  # noqa: SIM118
@@ -92,7 +92,9 @@ def _stream(model: Model, outputs: int, d: int) -> None:
         _numbers("stream", state.weights, (2, outputs, d + 1))
         _numbers("stream", state.watch, (WATCHED, d))
         tally = state.tally[0]
-        _require("stream", min(*tally.item(), *state.frame[SCALE]) >= 0, "no negative count or scale")
+        _require(
+            "stream", min(*tally.item(), *state.frame[SCALE]) >= 0, "no negative count or scale"
+        )
         _require("stream", tally["fitted"] in range(d + 1), f"at most {d} fitted columns")
         _require("stream", tally["rows"] == model.n_rows, "the model's count of rows")
         _require("stream", min(tally["weight"], tally["mean_weight"]) > 0, "weights above 0")

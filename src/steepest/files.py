@@ -1,5 +1,6 @@
 """Writing a file so that it is never seen half written."""
 
+import errno
 import os
 import shutil
 from collections.abc import Iterator
@@ -27,7 +28,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             shutil.copymode(target, draft)
         draft.replace(target)
     except OSError as error:
-        if error.filename == str(draft):
+        if error.filename in (str(draft), None) and error.errno != errno.EPIPE:
             error.filename = os.fspath(path)
         raise
     finally:

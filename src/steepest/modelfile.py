@@ -11,7 +11,7 @@ import numpy as np
 from steepest.consistency import check_consistent
 from steepest.data.moments import Gram, Moments, Triangle
 from steepest.files import replacing
-from steepest.kernels.stream_state import TALLY, WATCHED, State
+from steepest.kernels.stream_state import TALLY, State
 from steepest.model import Model
 from steepest.results import History
 from steepest.settings import Descent, Direct, PerceptronSettings, Settings
@@ -74,7 +74,13 @@ def read(path: str | os.PathLike[str]) -> tuple[Model, Any]:
 
 
 def _model(document: dict[str, Any]) -> Model:
-    special = {"settings": _settings, "moments": _moments, "classes": _labels_in, "stream": _stream, "history": _history}
+    special = {
+        "settings": _settings,
+        "moments": _moments,
+        "classes": _labels_in,
+        "stream": _stream,
+        "history": _history,
+    }
     values: dict[str, Any] = {}
     for name, kind in get_type_hints(Model).items():
         if name not in document:

@@ -21,6 +21,7 @@ from steepest.cli.arguments import (
     with_options,
 )
 from steepest.cli.terminal import progress_bar, say, say_json, tell
+from steepest.tables.names import counted
 
 if TYPE_CHECKING:
     from steepest.tables.learning import Learner
@@ -137,7 +138,8 @@ class _Run:
                 f"Predict-then-learn {name} of the whole stream: {error:.6g}.",
             )
         for column, count in learner.unseen.items():
-            tell(f"Note: {count:,} rows had a value of {column!r} that the model has no place for.")
+            rows = counted(count, "row")
+            tell(f"Note: {rows} had a value of {column!r} that the model has no column for.")
         tell(f"Saved {self._output}, a model of {learner.stream.n_rows:,} rows.")
 
     def _save(self, learner: "Learner") -> bool:

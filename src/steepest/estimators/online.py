@@ -115,7 +115,7 @@ class OnlineClassifier(Online, Classifier):
     def predict_one(self, x: Any) -> Any:
         """The predicted label of one row: a sequence, an array or a dict."""
         stream = self._stream or self._opened()
-        scores, classes = stream.scores(x), stream.classes
+        scores, classes = stream.scores(x), stream.classes.labels
         return classes[scores.argmax() if len(scores) > 1 else -1 if scores.item() > 0 else 0]
 
     @available_if(has_probabilities)

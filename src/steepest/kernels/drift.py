@@ -11,6 +11,7 @@ from typing import Any
 
 from steepest.kernels import stream_state as at
 from steepest.kernels.jit import helper
+from steepest.kernels.running import absorb
 from steepest.kernels.stream_state import State
 from steepest.types import Array
 
@@ -25,20 +26,6 @@ _SAME_MEAN, _SAME_VARIANCE = 0.1, 2.0
 _MEAN_DOUBT, _VARIANCE_DOUBT = 3.0, 10.0
 _RECENT_ROWS, _PAST_ROWS = 200.0, 5000.0
 _FAR = 1e100
-SMALLEST_SCALE = 1e-300
-
-
-@helper
-def absorb(mean: float, scale: float, x: float, share: float, centred: bool) -> tuple[float, float]:
-    """The mean and the root mean square about it, once x has `share` of the weight.
-
-    Nothing is squared in raw units, so any units will do. Unless `centred`, the mean stays.
-    """
-    apart = x - mean
-    unit = max(scale, abs(apart), SMALLEST_SCALE)
-    old, new, moved = scale / unit, apart / unit, share * centred
-    square = (1 - share) * old * old + share * (1 - moved) * new * new
-    return mean + moved * apart, unit * math.sqrt(square)
 
 
 @helper

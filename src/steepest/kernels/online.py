@@ -13,46 +13,23 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import typeof
 
-from steepest.kernels.drift import SMALLEST_SCALE, absorb, watch_columns, watch_error
+from steepest.kernels.drift import watch_columns, watch_error
 from steepest.kernels.formulas import proximal, row_loss
 from steepest.kernels.jit import gather, helper, kernel
-from steepest.kernels.stream_state import AVERAGE, LAST, MEAN, SCALE, TALLY, WARM_UP, State
+from steepest.kernels.running import SMALLEST_SCALE, follow, predict, score_of, standardize
+from steepest.kernels.stream_state import AVERAGE, LAST, MEAN, SCALE, TALLY, Rules, State
 from steepest.losses import Loss
 from steepest.types import Array
 
 AUTOMATIC = 0.0
 LEARNED, ALARMED = -1, -2
 
-# A slope learned on a narrow range says little about a wide one: if one row widens a column by
-# more than this factor, the slope gives way.
-_TRUSTED_GROWTH = 1.5
 # Iterate t counts t³ in the average of a stream from nothing, which so forgets its poor start.
 _FORGETTING = 4.0
+# A best mixture below this counts as none, so that chance alone never lets LAST's noise in.
+_RELUCTANCE = 0.25
 # Errors below these are no news: as a share of the target's scale, and as √(share of mistakes).
 _NEGLIGIBLE_RESIDUAL, _NEGLIGIBLE_MISTAKES = 1e-3, 0.1
-_LARGEST_VALUE, _LARGEST_ROOT = 1e300, 1e154
-
-
-class Rules(NamedTuple):
-    """What the settings mean for a step."""
-
-    curvature: float = 0.0
-    """The most that the loss has."""
-    haste: float = 1.0
-    """How many times less it usually has, and so how much higher the rate can be."""
-    delta: float = math.inf
-    """Where the loss turns linear, in the target's units; 0 to follow the residuals."""
-    l1: float = 0.0
-    l2: float = 0.0
-    l2_total: float = 0.0
-    """Over the weight so far, this is added to l2."""
-    classifies: bool = False
-    intercept: bool = True
-    standardize: bool = True
-    scaled: bool = True
-    """Whether columns that no fit has seen get a running mean and scale."""
-    averaged: bool = False
-    """Whether steps at a given rate are averaged."""
 
 
 class Work(NamedTuple):
@@ -68,77 +45,6 @@ class Work(NamedTuple):
 def mix_rows(clock: float) -> float:
     """How many rows the mixture is fitted to. Its noise adds about 1/rows to the loss."""
     return 1000 + clock / _FORGETTING
-
-
-@helper
-def _kept(scale: float, wider: float) -> float:
-    """The share of a slope that outlasts the widening of its column."""
-    return _TRUSTED_GROWTH * scale / wider if wider > _TRUSTED_GROWTH * scale > 0 else 1.0
-
-
-@helper
-def _score(state: State, which: int, k: int, x: Array) -> float:
-    score = 0.0
-    for j in range(len(x)):
-        score = gather(score, state.weights[which, k, j + 1] * (x[j] - state.frame[MEAN, j + 1]))
-    return score + state.weights[which, k, 0]
-
-
-@helper
-def _predict(state: State, rules: Rules, x: Array, k: int) -> float:
-    """Output k of the model. Early on, a far value counts as it will once it is learned."""
-    tally, frame, weights = state.tally[0], state.frame, state.weights
-    mix = tally.mix
-    score = mix * _score(state, LAST, k, x) + (1 - mix) * _score(state, AVERAGE, k, x)
-    if tally.rows >= WARM_UP or tally.fitted > 0 or not rules.scaled:
-        return score
-    score = mix * weights[LAST, k, 0] + (1 - mix) * weights[AVERAGE, k, 0]
-    for j in range(len(x)):
-        mean, scale = frame[MEAN, j + 1], frame[SCALE, j + 1]
-        wider = absorb(mean, scale, x[j], 1 / (tally.rows + 1), rules.intercept)[1]
-        slope = mix * weights[LAST, k, j + 1] + (1 - mix) * weights[AVERAGE, k, j + 1]
-        score += slope * _kept(scale, wider) * (x[j] - mean)
-    return score
-
-
-@helper
-def _absurd(x: float, mean: float, scale: float) -> bool:
-    """Not finite, or so far out that its square overflows in raw and in standardized units."""
-    apart = abs(x - mean)
-    return (not apart < _LARGEST_VALUE) | ((scale > 0) & (apart > _LARGEST_ROOT * max(scale, 1.0)))
-
-
-@helper
-def _follow(state: State, rules: Rules, work: Work, x: Array, y: float, share: float) -> bool:
-    """Move the frame to take in a row, with the scores kept as they are. False if it is absurd."""
-    frame, weights, fitted = state.frame, state.weights, int(state.tally[0].fitted)
-    absurd = _absurd(y, frame[MEAN, 0], frame[SCALE, 0])
-    if not fitted and not rules.classifies:
-        frame[MEAN, 0], frame[SCALE, 0] = absorb(
-            frame[MEAN, 0], frame[SCALE, 0], y, share, rules.intercept
-        )
-    if fitted == len(x) or not rules.scaled:
-        return not absurd
-    means, scales, values, kept = (
-        frame[MEAN, fitted + 1 :],
-        frame[SCALE, fitted + 1 :],
-        x[fitted:],
-        work.z,
-    )
-    for j in range(len(values)):
-        absurd |= _absurd(values[j], means[j], scales[j])
-        means[j], wider = absorb(means[j], scales[j], values[j], share, rules.intercept)
-        kept[j], scales[j] = _kept(scales[j], wider), wider
-    # The mean has moved by this share of what now lies between it and the row.
-    moved = share / (1 - share) if rules.intercept and share < 1 else 0.0
-    for which in (LAST, AVERAGE):
-        for k in range(weights.shape[1]):
-            slopes, rise = weights[which, k, fitted + 1 :], 0.0
-            for j in range(len(values)):
-                slopes[j] *= kept[j]
-                rise = gather(rise, slopes[j] * (values[j] - means[j]))
-            weights[which, k, 0] += moved * rise
-    return not absurd
 
 
 @helper
@@ -174,23 +80,15 @@ def _remix(state: State, work: Work, x: Array, unit: float, gain: float, curvatu
     """An online Newton step on the mixture, from the slopes at its own scores."""
     tally, slope, square = state.tally[0], 0.0, 0.0
     for k in range(len(work.scores)):
-        apart = (work.scores[k, 1] - _score(state, AVERAGE, k, x)) / unit
+        apart = (work.scores[k, 1] - score_of(state, AVERAGE, k, x)) / unit
         slope += gain * work.scores[k, 0] * apart
         square += gain * apart * apart
-    tally.mix_curvature += curvature * square - tally.mix_curvature / mix_rows(tally.clock)
+    slope += _RELUCTANCE * (1 - tally.mix) * curvature * square
+    tally.mix_curvature += (1 - _RELUCTANCE) * curvature * square - tally.mix_curvature / mix_rows(
+        tally.clock
+    )
     if tally.mix_curvature > 0:
         tally.mix = min(max(tally.mix - slope / tally.mix_curvature, 0.0), 1.0)
-
-
-@helper
-def _standardize(state: State, x: Array, z: Array) -> float:
-    """Fill z, and return ‖z‖²."""
-    square = 0.0
-    for j in range(len(x)):
-        scale = state.frame[SCALE, j + 1]
-        z[j] = (x[j] - state.frame[MEAN, j + 1]) / (scale if scale > SMALLEST_SCALE else 1.0)
-        square = gather(square, z[j] * z[j])
-    return square
 
 
 @helper
@@ -253,7 +151,7 @@ def _learn(
     """Learn one row. False if it is not finite or overflows, and the state is then spoilt."""
     tally, scores, given = state.tally[0], work.scores, rate != AUTOMATIC
     for k in range(len(scores)):
-        scores[k, 0] = _predict(state, rules, x, k)
+        scores[k, 0] = predict(state, rules, x, k)
     error = 1.0 * _mistaken(scores, y) if rules.classifies else abs(scores[0, 0] - y)
 
     first = tally.rows == 0
@@ -263,7 +161,7 @@ def _learn(
         tally.mean_weight = tally.weight / tally.rows
     gain = weight / tally.mean_weight
     tally.clock += gain
-    if not _follow(state, rules, work, x, y, weight / tally.weight):
+    if not follow(state, rules, x, y, weight / tally.weight, work.z):
         return False
     if first and not rules.classifies and (rules.standardize or not given):
         state.weights[LAST, 0, 0] = state.weights[AVERAGE, 0, 0] = state.frame[MEAN, 0]
@@ -278,8 +176,8 @@ def _learn(
         flatter = max(tally.spread / unit, 1.0) if unit else 1.0
     unit = unit or 1.0
     for k in range(len(scores)):
-        scores[k, 1] = _score(state, LAST, k, x)
-    square = _standardize(state, x, work.z) + rules.intercept
+        scores[k, 1] = score_of(state, LAST, k, x)
+    square = standardize(state, x, work.z) + rules.intercept
     value = _slopes(loss, rules, work, y, unit, 0)
     if not given:
         curvature = rules.curvature / flatter
@@ -344,7 +242,7 @@ def score_row(state: State, rules: Rules, x: Array, scores: Array) -> bool:
         return False
     total = 0.0
     for k in range(len(scores)):
-        scores[k] = _predict(state, rules, x, k)
+        scores[k] = predict(state, rules, x, k)
         total += 0 * scores[k]
     return total == 0
 

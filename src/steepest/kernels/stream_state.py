@@ -1,5 +1,6 @@
 """All that a stream remembers, laid out for the kernels. Importing this does not load Numba."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -57,3 +58,25 @@ class State(NamedTuple):
 
     def copy(self) -> "State":
         return State(*(array.copy() for array in self))
+
+
+class Rules(NamedTuple):
+    """What the settings mean for a step."""
+
+    curvature: float = 0.0
+    """The most that the loss has."""
+    haste: float = 1.0
+    """How many times less it usually has, and so how much higher the rate can be."""
+    delta: float = math.inf
+    """Where the loss turns linear, in the target's units; 0 to follow the residuals."""
+    l1: float = 0.0
+    l2: float = 0.0
+    l2_total: float = 0.0
+    """Over the weight so far, this is added to l2."""
+    classifies: bool = False
+    intercept: bool = True
+    standardize: bool = True
+    scaled: bool = True
+    """Whether columns that no fit has seen get a running mean and scale."""
+    averaged: bool = False
+    """Whether steps at a given rate are averaged."""

@@ -16,6 +16,18 @@ from steepest.types import Array
 _FLOAT = np.dtype(np.float64)
 
 
+class BadRow(ValueError):
+    """A row of finite numbers that cannot be learned all the same."""
+
+    def __init__(self, cause: str, row: int | None = None) -> None:
+        super().__init__(cause, row)
+        self.cause, self.row = cause, row or 0
+
+    def __str__(self) -> str:
+        place = "this row" if self.args[1] is None else f"row {self.row}"
+        return f"Cannot learn {place}: {self.cause}. The model is as it was."
+
+
 class Layout:
     """The columns of a stream. A dict must have the first `required`; others default to 0."""
 

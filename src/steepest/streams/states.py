@@ -6,8 +6,8 @@ import numpy as np
 
 from steepest.data.standardizer import Standardizer
 from steepest.kernels import stream_state as at
-from steepest.kernels.online import Rules, mix_rows
-from steepest.kernels.stream_state import State
+from steepest.kernels.online import mix_rows
+from steepest.kernels.stream_state import Rules, State
 from steepest.losses import Huber, loss_for
 from steepest.model import Model
 from steepest.settings import Epochs, PerceptronSettings
@@ -44,7 +44,18 @@ def empty(settings: Epochs) -> State:
     return State(tally, frame, np.zeros((2, 1, 1)), np.zeros((at.WATCHED, 0)))
 
 
-def after_fit(model: Model) -> State:
+def resumed(model: Model, settings: Epochs) -> State:
+    """The state to go on from, unless it would mean something else under these settings."""
+    for name in ("loss", "standardize", "fit_intercept"):
+        if (before := getattr(model.settings, name)) != (now := getattr(settings, name)):
+            raise ValueError(
+                f"The model so far has {name}={before!r}, and cannot go on with {name}={now!r}. "
+                "Set it back, or start again with fit or a new estimator."
+            )
+    return _after_fit(model) if model.stream is None else model.stream.copy()
+
+
+def _after_fit(model: Model) -> State:
     """The fit stands for its rows: in the frame, in the average, and in what is usual."""
     settings, frame, n, d = model.settings, model.frame, model.n_rows, model.n_columns
     assert isinstance(settings, Epochs)

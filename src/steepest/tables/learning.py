@@ -15,7 +15,8 @@ from steepest import modelfile
 from steepest.data.block import Block
 from steepest.data.frames import Columns
 from steepest.settings import Descent, Epochs, Settings
-from steepest.streams.stream import BadRow, Stream
+from steepest.streams.row import BadRow
+from steepest.streams.stream import Stream
 from steepest.tables.arrivals import Skip
 from steepest.tables.columns import ABSENT, Column, Levels, Numbers, Pairs
 from steepest.tables.description import Table
@@ -41,7 +42,7 @@ _ROWS_AHEAD = 1024
 
 
 class Learner:
-    """A stream and its table. Unless a fit has fixed the columns, they grow with the levels seen."""
+    """A stream and its table, whose columns grow with the levels seen unless a fit fixed them."""
 
     def __init__(self, stream: Stream, table: Table, screen: Screen, described: bool) -> None:
         self.stream, self.table, self._screen, self._described = stream, table, screen, described
@@ -166,7 +167,7 @@ class Learner:
             if grown != columns:
                 self.table.encoding = Encoding(grown, self.table.encoding.sparse)
             news = [column.unseen(rows[column.name]) for column in grown if _has_room(column)]
-            rows = rows.head(next(iter(np.flatnonzero(np.any(news, axis=0))), rows.height))
+            rows = rows.head(next(iter(np.flatnonzero(np.any(news, axis=0)).tolist()), rows.height))
         if self._grows and self.stream.layout.width != len(self.table.encoding.features):
             self.stream.take_columns(tuple(self.table.encoding.features))
         return next(Encoding(self.table.encoding.columns, False).parts(rows))
@@ -192,7 +193,7 @@ class Learner:
 
     def _labels(self, values: pl.Series) -> Array:
         """The model's own label for each value, or a new one."""
-        known = [] if self.stream.classes is None else self.stream.classes.tolist()
+        known = list(self.stream.classes.outcomes)
         target, found = (
             with_fields(self.table.target, classes=known, prior=None),
             dict[Any, Label](),

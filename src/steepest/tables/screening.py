@@ -24,7 +24,7 @@ class Screen:
     notations: dict[str, Notation] = field(default_factory=dict)
 
     def typed(self, batch: pl.DataFrame) -> pl.DataFrame:
-        """The columns as numbers, levels or pairs; null where a cell is missing or does not parse."""
+        """The columns as numbers, levels or pairs; null for a missing or a bad cell."""
         columns = []
         for name, source in self.sources.items():
             values = batch[source]
@@ -67,10 +67,11 @@ class Screen:
         first, *rivals = notation.candidates(cells, self.reading, known)
         if known and known in (first, *rivals):
             return known
-        doubtful = cells.filter(first.parse(cells) != rivals[-1].parse(cells)) if rivals else []
+        doubtful = cells.filter(first.parse(cells) != [first, *rivals][-1].parse(cells))
         if len(doubtful) and (first.kind == "date" or "," in doubtful[0]):
+            option = "--dates" if first.kind == "date" else "--decimal"
             raise ValueError(
                 f"{self.sheet.name}, column {name!r}: the first rows do not show how to read "
-                f"{doubtful[0]!r}. Say it with {'--dates' if first.kind == 'date' else '--decimal'}."
+                f"{doubtful[0]!r}. Say it with {option}."
             )
         return first

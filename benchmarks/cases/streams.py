@@ -1,0 +1,83 @@
+"""Learning a row at a time from raw values. Our side tracks drift as well."""
+
+import numpy as np
+
+from benchmarks.harness import Race, case
+from steepest import GDRegressor
+
+ROWS, COLUMNS = 20_000, 20
+
+
+@case(16, f"learn_one on {ROWS:,} arrays of 20 values, scaling included", must=5)
+def arrays():
+    yield _row_by_row(list)
+
+
+@case("16d", f"learn_one on {ROWS:,} dicts of 20 values, scaling included", must=2)
+def dicts():
+    yield _row_by_row(_as_dicts)
+
+
+@case("16p", "partial_fit on 200 batches of 1,000 × 20, scaling included", must=1)
+def batches():
+    from sklearn.linear_model import SGDRegressor
+    from sklearn.preprocessing import StandardScaler
+
+    X, y = _stream(200_000)
+    lots = list(zip(np.split(X, 200), np.split(y, 200), strict=True))
+
+    def ours():
+        model = GDRegressor()
+        for lot in lots:
+            model.partial_fit(*lot)
+        return model.predict(X[:ROWS])
+
+    def peer():
+        scaler, model = StandardScaler(), SGDRegressor(shuffle=False)
+        for rows, targets in lots:
+            model.partial_fit(scaler.partial_fit(rows).transform(rows), targets)
+        return model.predict(scaler.transform(X[:ROWS]))
+
+    yield Race(ours, {"StandardScaler + SGDRegressor": peer}, _against_lstsq(X, y))
+
+
+def _row_by_row(form):
+    from river.linear_model import LinearRegression
+    from river.preprocessing import StandardScaler
+
+    X, y = _stream(ROWS)
+    our_rows, their_rows, targets = form(X), _as_dicts(X), y.tolist()
+
+    def ours():
+        model = GDRegressor()
+        for x, target in zip(our_rows, targets, strict=True):
+            model.learn_one(x, target)
+        return lambda: model.predict(X)
+
+    def peer():
+        # Quicker than River's pipeline of the same two.
+        scaler, model = StandardScaler(), LinearRegression()
+        for x, target in zip(their_rows, targets, strict=True):
+            scaler.learn_one(x)
+            model.learn_one(scaler.transform_one(x), target)
+        return lambda: [model.predict_one(scaler.transform_one(x)) for x in their_rows]
+
+    judge = _against_lstsq(X, y)
+    return Race(ours, {"River with its scaler": peer}, lambda predict: judge(predict()))
+
+
+def _stream(n):
+    rng = np.random.default_rng(0)
+    Z = rng.normal(size=(n, COLUMNS))
+    return Z * np.geomspace(0.01, 100, COLUMNS) + 10, Z.sum(axis=1) + rng.normal(size=n)
+
+
+def _as_dicts(X):
+    names = [f"x{j}" for j in range(COLUMNS)]
+    return [dict(zip(names, row, strict=True)) for row in X.tolist()]
+
+
+def _against_lstsq(X, y):
+    A, y = np.column_stack([np.ones(ROWS), X[:ROWS]]), y[:ROWS]
+    least = np.linalg.lstsq(A, y)[1][0]
+    return lambda predicted: f"MSE {np.sum((predicted - y) ** 2) / least:.4f} of the least"
