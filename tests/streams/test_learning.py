@@ -1,5 +1,6 @@
 import copy
 import pickle
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -146,12 +147,30 @@ def test_one_wild_target_does_not_move_the_huber_slope(row):
 
 @pytest.mark.parametrize("rate", ["auto", 0.4])
 def test_more_rows_from_the_same_source_do_not_make_a_fit_worse(rate):
-    (X, y), test = rows(22_000), rows(50_000, seed=1)
-    model = GDRegressor(learning_rate=rate).fit(X[:2000], y[:2000])
-    before = model.score(*test)
-    for part in np.split(np.arange(2000, 22_000), [10, 100, 1000]):
-        assert model.partial_fit(X[part], y[part]).score(*test) > before - 1e-4
-    assert model.score(*test) > before
+    """On average: in a single draw, even an exact fit of more rows can be unlucky."""
+    excess = np.zeros((30, 4))
+    for seed, found in enumerate(excess):
+        X, y = rows(2000, seed)
+        model = GDRegressor(learning_rate=rate).fit(X[:1000], y[:1000])
+        for k, (first, last) in enumerate(pairwise([1000, 1000, 1100, 1300, 2000])):
+            for i in range(first, last):
+                model.learn_one(X[i], y[i])
+            slopes = (model.coef_ - [2, -1e-3, 500]) * [1, 1e3, 1e-3]
+            found[k] = slopes @ slopes + (model.predict_one([0, 1e6, 5]) - 7) ** 2
+    assert (np.diff(excess.mean(axis=0)) < 0).all()
+
+
+@pytest.mark.filterwarnings("ignore:The perceptron found no boundary")
+def test_a_perceptron_keeps_its_accuracy_where_classes_overlap():
+    (X, y), (X_test, y_test) = rows(5000), rows(20_000, seed=1)
+    model = Perceptron(max_epochs=30).fit(X[:1000], y[:1000] > 7)
+    before = model.score(X_test, y_test > 7)
+    for part in np.split(np.arange(1000, 5000), 20):
+        assert model.partial_fit(X[part], y[part] > 7).score(X_test, y_test > 7) > before - 0.005
+    coef, mean, scale = model.coef_[0], X[:1000].mean(axis=0), X[:1000].std(axis=0)
+    label = not model.predict_one(X[0])
+    model.learn_one(X[0], label, learning_rate=2)
+    assert model.coef_[0] == pytest.approx(coef + (4 * label - 2) * (X[0] - mean) / scale**2)
 
 
 def test_a_changed_relation_is_followed():

@@ -42,13 +42,19 @@ class Stream:
         # A rate that was chosen for whole batches would be far too high for single rows.
         if not settings.automatic and (not fitted or getattr(settings, "batch_size", 1) == 1):
             self._rate = max(settings.rate(model.n_iter if model else 0), math.ulp(0))
+        self._averaged = False
         if isinstance(settings, PerceptronSettings):
-            state.tally["mix"] = not settings.average
+            # Where classes overlap, the next few steps would undo a fit's choice of best weights.
+            mistakes = model.history.mistakes if model and model.history else None
+            self._averaged = bool(settings.average or (mistakes is not None and mistakes.all()))
+            state.tally["mix"] = not self._averaged
         self._arrange(state, Layout(names, state.watch.shape[1], fitted))
 
     def learn_one(self, x: Any, y: Any, weight: Any = 1.0, rate: Any = None) -> str | None:
         row, outcome = self.layout.quickly(x), self._outcome
-        step = self._rate if rate is None else self._checked(rate)
+        step, arguments = self._rate, self._arguments
+        if rate is not None:
+            step, arguments = self._checked(rate), self._by_hand
         try:
             if self._classifies:
                 y_value, factor = self.classes.outcomes[y]
@@ -59,11 +65,11 @@ class Stream:
             row = None
         if row is not None and len(row):
             self._model, model = None, self._model
-            status = learner(self._kind)(*self._arguments, row, self._outcomes, step)
+            status = learner(self._kind)(*arguments, row, self._outcomes, step)
             if status < 0:
                 return None if status == LEARNED else self._alarm()
             self._model = model
-        return self._learn_carefully(x, y, weight, step)
+        return self._learn_carefully(x, y, weight, rate)
 
     def learn(
         self, block: Block, names: tuple[str, ...] | None = None, classes: Array | None = None
@@ -72,7 +78,7 @@ class Stream:
         trial = self._trial(self.layout if self.layout.width else Layout(names, block.n_columns, 0))
         if classes is not None:
             trial._add_classes(classes)
-        return self._adopt(trial, trial._learn_block(block, self._rate))
+        return self._adopt(trial, trial._learn_block(block))
 
     def scores(self, x: Any) -> Array:
         """A score for each output. Keys that were never learned have no effect."""
@@ -115,7 +121,8 @@ class Stream:
         loss, outputs = loss_for(settings.loss, count, 1.0), state.weights.shape[1]
         work = Work(state.copy(), np.empty(layout.width), *np.empty((2, outputs, 2)))
         self._kind: Any = type(loss)
-        self._arguments = state, self._rules, loss, work
+        self._arguments = state, self._rules._replace(averaged=self._averaged), loss, work
+        self._by_hand = state, self._rules, loss, work
         self._outcomes = np.empty((1, 2))
         self._outcome = self._outcomes[0].data
 
@@ -125,7 +132,7 @@ class Stream:
             check_number("learning_rate", rate, words=words)
         return AUTOMATIC if rate == "auto" else float(rate)
 
-    def _learn_carefully(self, x: Any, y: Any, weight: Any, rate: float) -> str | None:
+    def _learn_carefully(self, x: Any, y: Any, weight: Any, rate: Any) -> str | None:
         """Any row: one that brings a new key or class, is of a rarer type, or is bad."""
         row, layout = self.layout.carefully(x)
         check_number("sample_weight", weight := as_float(weight, "sample_weight"), zero=True)
@@ -142,17 +149,19 @@ class Stream:
             raise BadRow(error.cause) from None
         return self._adopt(trial, alarmed)
 
-    def _learn_block(self, block: Block, rate: float) -> bool:
-        """Learn in place, and return whether that set off the alarm."""
+    def _learn_block(self, block: Block, given: Any = None) -> bool:
+        """Learn in place, perhaps at a given rate, and return whether that set off the alarm."""
+        rate = self._rate if given is None else self._checked(given)
         weight = np.ones(len(block)) if block.weight is None else block.weight
         if not weight.all():  # The kernel finds bad values, but only in the rows that it is given.
             refuse_non_finite(block.X, "X", 0, self.layout.names)
         alarmed = False
         for rows, outcomes in self._runs(block.y, weight):
+            arguments = self._arguments if given is None else self._by_hand
             run = block if len(rows) == len(block) else block[rows]
             for part in parts(Block(run.X, outcomes)):
                 values = np.ascontiguousarray(part.dense(), np.float64).reshape(-1)
-                status = learner(self._kind)(*self._arguments, values, part.y, rate)
+                status = learner(self._kind)(*arguments, values, part.y, rate)
                 if status >= 0:
                     refuse_non_finite(block.X, "X", 0, self.layout.names)
                     rate_too = f", or the rate {rate:g} is" * (rate != AUTOMATIC)
@@ -193,12 +202,9 @@ class Stream:
 
     def _trial(self, layout: Layout) -> "Stream":
         """A copy to learn on, which takes this stream's place if all goes well."""
-        trial = copy.copy(self)
-        if layout is self.layout:
-            trial.state = self.state.copy()
-            trial._arguments = (trial.state, *self._arguments[1:])
-        else:
-            trial._arrange(states.with_columns(self.state, layout.width), layout)
+        trial, same = copy.copy(self), layout is self.layout
+        state = self.state.copy() if same else states.with_columns(self.state, layout.width)
+        trial._arrange(state, layout)
         return trial
 
     def _adopt(self, trial: "Stream", alarmed: bool) -> str | None:
