@@ -1,6 +1,6 @@
 """Damage saved models at random, then open and use them. Only a result or a clear error may come.
 
-The tests run a few hundred cases. For more: python tests/fuzz_model_file.py FIRST_SEED COUNT
+The tests run the first 150 cases. For more: python tests/fuzz_model_file.py FIRST_SEED COUNT
 """
 
 import copy
@@ -41,7 +41,7 @@ def damaged(seed):
     document, other = json.loads(text), json.loads(rng.choice(MODELS).read_bytes())
     for _ in range(rng.choice([1, 1, 1, 2, 3])):
         parent, key = document, rng.choice([key for key, value in document.items() if value])
-        while isinstance(parent[key], dict | list) and parent[key] and rng.random() < 0.8:
+        while isinstance(parent[key], dict | list) and parent[key] and rng.random() < 0.93:
             parent = parent[key]
             key = rng.choice(list(parent) if isinstance(parent, dict) else range(len(parent)))
         value, way = parent[key], rng.random()
@@ -52,8 +52,8 @@ def damaged(seed):
             document[key] = copy.deepcopy(other[key])
         elif way < 0.35 and isinstance(value, list):
             parent[key] = rng.choice([value * 2, value[:-1], value[::-1], [value]])
-        elif way < 0.5 and isinstance(value, float):
-            parent[key] = value * rng.choice([-1, 0, 1e-150, 1e150, 3])
+        elif way < 0.8 and isinstance(value, float):
+            parent[key] = value * rng.choice([-1, 0, 1e-300, 1e-150, 1e150, 1e300, 3])
         else:
             parent[key] = copy.deepcopy(rng.choice(ODD))
     return json.dumps(document).encode()

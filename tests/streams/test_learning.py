@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from scipy import optimize, sparse
+from scipy import optimize, sparse, special
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
 
@@ -230,6 +230,14 @@ def test_one_row_is_predicted_as_among_many(estimator):
     assert [model.predict_one(x) for x in far] == pytest.approx(model.predict(far).tolist())
     if hasattr(model, "predict_proba"):
         assert model.predict_proba_one(X[0]) == pytest.approx(model.predict_proba(X[:1])[0])
+
+
+def test_the_probabilities_of_one_row_keep_their_digits():
+    X, y = rows(1100)
+    model = GDClassifier().partial_fit(X, y > 7)
+    for x in X[:5] * [30, 1, 1]:
+        z = model.intercept_[0] + model.coef_[0] @ x
+        assert model.predict_proba_one(x) == pytest.approx(special.expit([-z, z]), rel=1e-9, abs=0)
 
 
 def test_predicting_one_row_leaves_a_fit_its_report(plane):

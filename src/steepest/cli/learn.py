@@ -140,6 +140,10 @@ class _Run:
         for column, count in learner.unseen.items():
             rows = counted(count, "row")
             tell(f"Note: {rows} had a value of {column!r} that the model has no column for.")
+        if len(learner.stream.classes) == 1:
+            tell(
+                "Note: All rows had one class. The model can predict once --resume brings another."
+            )
         tell(f"Saved {self._output}, a model of {learner.stream.n_rows:,} rows.")
 
     def _save(self, learner: "Learner") -> bool:

@@ -10,6 +10,7 @@ from steepest.data.block import Block
 from steepest.data.frames import column_names
 from steepest.estimators.base import Classifier, Estimator, Regressor, has_probabilities
 from steepest.estimators.warnings import warn
+from steepest.losses import Logistic
 from steepest.model import Model, probabilities
 from steepest.streams.drift import Drift, DriftWarning
 from steepest.types import Array
@@ -122,5 +123,9 @@ class OnlineClassifier(Online, Classifier):
     def predict_proba_one(self, x: Any) -> Array:
         """One row's probability for each of `classes_`."""
         stream = self._stream or self._opened()
-        scores = stream.scores(x)
-        return probabilities(scores[None])[0] if len(stream.classes) > 1 else np.ones(1)
+        scores, count = stream.scores(x), len(stream.classes)
+        if count != 2:
+            return probabilities(scores[None])[0] if count > 2 else np.ones(1)
+        # The slope of a class's loss is the other's probability, and is quicker than a softmax.
+        z = scores.item()
+        return np.array([-Logistic.terms(1, z, 0)[1], Logistic.terms(-1, z, 0)[1]])
