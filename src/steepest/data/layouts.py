@@ -16,6 +16,8 @@ _ROW_TILE = 2**11
 # A tile of columns needs long runs to stream from memory, so it aims at the next cache.
 _COLUMN_TILE = 2**16
 _MOST_TILE_ROWS = 2048
+# A processor fetches ahead as far as the end of a page.
+_MARGIN = 512
 
 
 def frozen(array: Any) -> Any:
@@ -25,6 +27,17 @@ def frozen(array: Any) -> Any:
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
+
+
+def scratch(outputs: int, width: int) -> Array:
+    """Zeros for one thread to write to over and over.
+
+    Margins keep them off the cache lines that other threads use, and the slopes, which follow
+    the intercept, start on a line.
+    """
+    room = np.zeros(outputs * width + 2 * _MARGIN)
+    first = _MARGIN - (room.ctypes.data // room.itemsize + 1) % 8
+    return room[first : first + outputs * width].reshape(outputs, width)
 
 
 def in_place(block: Block, shift: Array) -> Any:

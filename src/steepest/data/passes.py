@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from steepest.data.block import Block
-from steepest.data.layouts import frozen, in_place, layouts, tile_rows
+from steepest.data.layouts import frozen, in_place, layouts, scratch, tile_rows
 from steepest.data.standardizer import Standardizer
 from steepest.data.threads import add
 from steepest.kernels import products, sums
@@ -58,12 +58,12 @@ class Scoring:
     def gradient(self, block: Block) -> tuple[tuple, Array]:
         """The sums that `kernels.products.gradient` returns, and the folded gradient."""
         frame, shift = self.folding.frame, self.folding.shift
-        total = np.zeros(self.folded.shape)
+        total = scratch(*self.folded.shape)
         figures: Any = None
         kept = []
         for part, X in layouts(block, shift):
             z, y, weight = _workspace(part, X, len(total))
-            curvature = np.empty((len(total), z.shape[1] if self.loss.quadratic else len(part)))
+            curvature = scratch(*z.shape) if self.loss.quadratic else np.empty((len(z), len(part)))
             target = products.Target(y, frame.y_mean, 1 / frame.y_scale)
             found = products.gradient(
                 X, shift, target, weight, self.loss, self.folded, z, curvature, total
@@ -89,7 +89,7 @@ class Scoring:
     def hessian_product(self, direction: Array, block: Block) -> Array:
         """The block's weighted Hessian times a folded direction."""
         shift, loss = self.folding.shift, self.loss
-        total = np.zeros(direction.shape)
+        total = scratch(*direction.shape)
         kept = None if loss.quadratic else self._curvatures(block)
         for n, (part, X) in enumerate(layouts(block, shift)):
             z, _, weight = _workspace(part, X, len(total))
@@ -127,7 +127,7 @@ def residuals(folding: Folding, folded: Array, block: Block) -> list[Array]:
 
 def column_sums(block: Block, shift: Array, unit: Array | None) -> tuple[float, Array, Array]:
     """Total weight, and the weighted sums of ([X y] − shift)/unit and of its squares."""
-    total = np.zeros((2, len(shift)))
+    total = scratch(2, len(shift))
     x_shift, inverse = frozen(shift[:-1]), None if unit is None else 1 / unit
     for part, X in layouts(block, x_shift):
         add_up = sums.sums_by_column if isinstance(X, ColumnMajor) else sums.sums_by_row
@@ -153,6 +153,6 @@ def _workspace(part: Block, X: Any, outputs: int) -> tuple[Array, Array, Array |
     """Scratch for a tile's scores, the targets and the weights; made once for each block."""
     key = f"workspace {outputs}"
     if key not in part.memo:
-        z = np.empty((outputs, min(tile_rows(X), len(part))))
+        z = scratch(outputs, min(tile_rows(X), len(part)))
         part.memo[key] = z, frozen(part.y), frozen(part.weight)
     return part.memo[key]
