@@ -14,6 +14,7 @@ import numpy as np
 from steepest.coordinates import Coordinates
 from steepest.data import hessians, passes
 from steepest.data.block import Block
+from steepest.data.columns import ColumnHessian, gathered
 from steepest.data.rows import Rows
 from steepest.losses import Loss, Squared
 from steepest.penalties import Penalty
@@ -111,6 +112,11 @@ class Objective:
     def hessian(self, point: Point, basis: Array | None = None) -> Array:
         """The loss's Hessian in the flattened θ, or basisᵀ·Hessian·basis to full precision."""
         return self.total(partial(hessians.hessian, self._scoring(point), basis)) / self.weight
+
+    def column_hessian(self, point: Point, columns: Array, ridge: Array) -> ColumnHessian:
+        """The Hessian on some sparse columns, not centred, which are gathered in memory."""
+        parts = self.total(partial(gathered, self._scoring(point), columns))
+        return ColumnHessian(*parts, self.weight, self.loss.joint, ridge)
 
     def trusts(self, point: Point, move: Array) -> bool:
         """Whether the quadratic model at the point proves a bound with this step; see `Loss`."""

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import as_strided
 from steepest.data.block import Block
 from steepest.data.tiles import parts
 from steepest.kernels.storage import ColumnMajor, Compressed, RowMajor
-from steepest.types import Array
+from steepest.types import Array, Matrix
 
 # Values in a tile of whole rows, which is read twice and should not leave the nearest cache.
 _ROW_TILE = 2**11
@@ -43,8 +43,7 @@ def scratch(outputs: int, width: int) -> Array:
 def in_place(block: Block, shift: Array) -> Any:
     """The block's own memory in a kernel's layout, or None. Sparse rows come less `shift`."""
     if block.sparse:
-        X = block.shifted(shift)
-        return Compressed(frozen(X.data), _unsigned(X.indices), _unsigned(X.indptr))
+        return compressed(block.shifted(shift))
     if "layout" not in block.memo:
         block.memo["layout"] = _dense_layout(block.X) if isinstance(block.X, np.ndarray) else None
     return block.memo["layout"]
@@ -61,6 +60,10 @@ def layouts(block: Block, shift: Array) -> Iterator[tuple[Block, Any]]:
     for part in block.memo["parts"]:
         X = part.dense()
         yield part, _dense_layout(X) or _dense_layout(np.array(X, np.float64))
+
+
+def compressed(X: Matrix) -> Compressed:
+    return Compressed(frozen(X.data), _unsigned(X.indices), _unsigned(X.indptr))
 
 
 def row_major(block: Block) -> Any:

@@ -54,16 +54,13 @@ class Stepper:
 
         A second half of θ is the running sum if the schedule has a clock, or else the anchor.
         """
-        z = np.empty((self._outputs, min(schedule.batch, len(order))))
-        overlap = np.zeros(len(theta)) if self._m is None else theta[:, 1:] @ self._m
-        work = steps.Work(theta, np.zeros(len(theta)), overlap, z, np.empty_like(z))
-        anchor = np.empty_like(z) if len(theta) > len(z) and schedule.clock < 0 else None
-        updates = 0
+        work, updates = self._work(theta, min(schedule.batch, len(order))), 0
+        anchored = len(theta) > self._outputs and schedule.clock < 0
+        anchor = np.empty_like(work.z) if anchored else None
         for block, X, lot in self._lots(piece, order, schedule.batch, periodic):
-            target = Target(frozen(block.y), self._frame.y_mean, 1 / self._frame.y_scale)
             updates += steps.take_steps(
-                *(X, target, frozen(block.weight), lot, self._scaling, self._m, self._loss),
-                *(schedule, periodic, work, anchor),
+                *(X, self._target(block), frozen(block.weight), lot, self._scaling, self._m),
+                *(self._loss, schedule, periodic, work, anchor),
             )
             schedule = schedule._replace(
                 rate=schedule.rate - schedule.fall * (len(lot) // schedule.batch),
@@ -71,19 +68,47 @@ class Stepper:
             )
         return updates
 
+    def ascend(
+        self, piece: Block, order: Array, theta: Array, slopes: Array, gain: float, intercept: bool
+    ) -> float:
+        """An epoch of `kernels.steps.ascend`, on a piece that can be read in place."""
+        work, norms = self._work(theta, 1), self._evened(piece).weight
+        mismatch = steps.ascend(
+            *(self._by_row(piece), self._target(piece), frozen(piece.weight), order),
+            *(self._scaling, self._m, self._loss, norms, gain, intercept, work, slopes),
+        )
+        if self._m is not None:
+            theta[:, 1:] += work.along[:, None] * self._m
+        return mismatch
+
+    def reads_in_place(self, piece: Block) -> bool:
+        return self._by_row(piece) is not None
+
     def by_importance(self, piece: Block, jitter: float) -> tuple[Block, Array, float]:
         """As many rows as the piece has, drawn in proportion to weight × (1 + ‖row‖²).
 
         Returns the piece with the weights 1/(1 + ‖row‖²), the rows drawn, and the sum of those
         proportions.
         """
-        if "evened" not in piece.memo:
-            norms = np.empty(len(piece), np.float32)
-            MemoryRows([piece]).total(partial(self._fill_norms, norms, piece.start))
-            piece.memo["evened"] = Block(piece.X, piece.y, norms)
-        evened, order = piece.memo["evened"], row_numbers(piece)
+        evened, order = self._evened(piece), row_numbers(piece)
         total = draws.draw_by_importance(frozen(piece.weight), evened.weight, jitter, order)
         return evened, order, total
+
+    def _evened(self, piece: Block) -> Block:
+        if piece.memo.get("evened", [None])[0] is not self._frame:
+            norms = np.empty(len(piece), np.float32)
+            MemoryRows([piece]).total(partial(self._fill_norms, norms, piece.start))
+            piece.memo["evened"] = self._frame, Block(piece.X, piece.y, norms)
+        return piece.memo["evened"][1]
+
+    def _work(self, theta: Array, batch: int) -> steps.Work:
+        overlap = np.zeros(len(theta)) if self._m is None else theta[:, 1:] @ self._m
+        return steps.Work(
+            theta, np.zeros(len(theta)), overlap, *np.empty((2, self._outputs, batch))
+        )
+
+    def _target(self, block: Block) -> Target:
+        return Target(frozen(block.y), self._frame.y_mean, 1 / self._frame.y_scale)
 
     def _fill_norms(self, norms: Array, start: int, block: Block) -> None:
         for part in [block] if self._by_row(block) else parts(block):

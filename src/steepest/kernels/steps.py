@@ -183,6 +183,45 @@ def take_steps(
 
 
 @kernel
+def ascend(
+    X: Any,
+    target: Target,
+    weight: Array | None,
+    order: Array,
+    scaling: Scaling,
+    m: Array | None,
+    loss: Loss,
+    inverse_norm: Array,
+    gain: float,
+    intercept: bool,
+    work: Work,
+    slopes: Array,
+) -> float:
+    """Give each row in `order` the slope of its own score, keeping θ = −gain·Σ weight·slope·row.
+
+    Exact for a loss that is quadratic wherever it has a slope. Returns the weighted sum of
+    (slope kept − slope of the score)²/4 that the rows came with.
+    """
+    theta, z, mismatch = work.theta, work.z, 0.0
+    for n in range(len(order)):
+        fetch_row(X, int(order[uint64(min(n + _AHEAD, len(order) - 1))]))
+        i = int(order[n])
+        reach = gain * weight_of(weight, i)
+        own = reach * (1 / inverse_norm[i] - (not intercept))
+        for k in range(len(z)):  # The scores without this row's own part in them.
+            z[k, 0] = _score(X, i, scaling, m, work, k) + theta[k, 0] + own * slopes[k, i]
+        row_loss(loss, (target.y[i] - target.mean) * target.inverse, z, work.curvature, 0)
+        for k in range(len(z)):
+            change = z[k, 0] / (1 + own * work.curvature[k, 0]) - slopes[k, i]
+            if change != 0:
+                slopes[k, i] += change
+                mismatch += weight_of(weight, i) * (change * (0.5 + own)) ** 2
+                _push(X, i, scaling, m, work, k, -reach * change)
+                theta[k, 0] -= reach * change * intercept
+    return mismatch
+
+
+@kernel
 def inverse_norms(X: Any, scaling: Scaling, m: Array | None, out: Array) -> None:
     """1/(1 + ‖standardized row‖²) for each row."""
     for i in range(len(out)):

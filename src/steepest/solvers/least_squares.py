@@ -94,10 +94,11 @@ class NormalEquations:
 
     def lasso(self, slopes: Penalty, start: Array) -> tuple[Array, Array]:
         """The optimal weights under l1, and the gradient of F's smooth part there."""
-        from steepest.solvers.lasso import minimize_with_l1  # Only this needs Numba.
+        from steepest.solvers.lasso import MatrixHessian, minimize_with_l1  # It loads Numba.
 
         hessian = 2 * (self.gram[:-1, :-1] + np.diag(slopes.l2))
-        return minimize_with_l1(hessian, hessian @ start - 2 * self.gram[-1, :-1], start, slopes.l1)
+        gradient = hessian @ start - 2 * self.gram[-1, :-1]
+        return minimize_with_l1(MatrixHessian(hessian), gradient, start, slopes.l1)
 
     def _solve_lasso(self, slopes: Penalty) -> Solution:
         # Coming down from a penalty that zeroes everything keeps the support small on the way.

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from steepest.objective import Objective, Point
-from steepest.solvers.factor import MATRIX_LIMIT
-from steepest.solvers.quadratic import MatrixModel, Step, step_from
+from steepest.solvers.quadratic import Step, step_from
+from steepest.solvers.working_set import working_set_move
 from steepest.types import Array
 
 _MOST_PRODUCTS = 1000
@@ -15,12 +15,10 @@ _MOST_PRODUCTS = 1000
 _ASSUMED_RIDGE = 1e-11
 # The loosest that a Newton system is solved, as a share of the gradient.
 _LOOSEST = 0.3
-# A working set starts with this many columns, and may double at every step.
-_FIRST_COLUMNS = 100
 
 
 class ProductModel:
-    """Newton's step by conjugate gradients or, under l1, by a matrix on the columns that matter."""
+    """Newton's step by conjugate gradients or, under l1, on a working set."""
 
     def __init__(self, objective: Objective, point: Point) -> None:
         self.objective, self.point = objective, point
@@ -29,9 +27,9 @@ class ProductModel:
     def step(self, point: Point, allowed: float, damping: float = 0.0) -> Step:
         """A step that is as exact as it must be to show F − F* ≤ allowed, where that is so."""
         objective, penalty = self.objective, self.objective.penalty
+        if penalty.has_l1 and (step := self._step_with_l1(point, allowed, damping)):
+            return step
         steepest = penalty.steepest(point.theta, point.gradient)
-        if penalty.has_l1 and (columns := self._working_set(point, steepest)) is not None:
-            return self._step_on(columns, point, allowed, damping)
         move, product, residual = self._solve(point, steepest, allowed, damping)
         step = self._bounded(point, move, product, None if damping else allowed)
         if not penalty and not damping:
@@ -129,28 +127,16 @@ class ProductModel:
         amounts = np.linalg.lstsq(bent[:, :, 0], -(slope + product)[:, 0], rcond=1e-12)[0]
         return move + np.tensordot(amounts, units, 1), product + np.tensordot(amounts, bent, 1)
 
-    def _working_set(self, point: Point, steepest: Array) -> Array | None:
-        """The columns in use and those that pull hardest, if a matrix on them is affordable."""
-        used = point.theta[:, 1:].any(axis=0)
-        urge = np.where(used, np.inf, np.abs(steepest[:, 1:]).max(axis=0))
-        room = MATRIX_LIMIT // len(point.theta) - 1
-        wanted = min(np.count_nonzero(urge), max(2 * used.sum(), _FIRST_COLUMNS))
-        if wanted > room and used.sum() > 0.9 * room:
-            return None
-        # Columns that nearly pull hard enough come along, since the step may bring them in.
-        nearness = np.abs(point.gradient[:, 1:]).max(axis=0) - self.objective.penalty.l1[1:]
-        size = min(int(1.2 * wanted) + 1, room, len(urge))
-        return np.sort(np.argpartition(-np.where(used, np.inf, nearness), size - 1)[:size])
-
-    def _step_on(self, columns: Array, point: Point, allowed: float, damping: float) -> Step:
-        places = np.append(0, columns + 1)
-        small = Point(
-            point.theta[:, places], point.loss, point.value, point.size, point.gradient[:, places]
-        )
-        inner = MatrixModel(self.objective.with_columns(columns), small).step(small, 0, damping)
-        move = np.zeros(self.objective.shape)
-        move[:, places] = inner.move
-        if inner.decrease > allowed or damping:
-            # Finite, to say that the model has a minimum; F itself always bounds F − F*.
-            return Step(move, inner.decrease, math.inf if damping else point.value)
-        return self._bounded(point, move, self.objective.hessian_product(self.point, move), allowed)
+    def _step_with_l1(self, point: Point, allowed: float, damping: float) -> Step | None:
+        """A rough step on a working set; an exact one if that may be the proof."""
+        objective = self.objective
+        for leave in (_LOOSEST**2, 0.0):
+            found = working_set_move(objective, point, damping, leave)
+            if found is None:
+                return None
+            step = self._bounded(point, *found, None)
+            if step.decrease > allowed or damping:
+                # Finite, to say that the model has a minimum; F itself always bounds F − F*.
+                return step._replace(bound=math.inf if damping else point.value)
+        product = objective.hessian_product(self.point, step.move)
+        return self._bounded(point, step.move, product, allowed)

@@ -8,9 +8,13 @@ slow. Where the model has no minimum or misleads, damping bends the step towards
 import math
 from dataclasses import replace
 
+import numpy as np
+
+from steepest.losses import SquaredHinge
 from steepest.objective import Objective, Point
 from steepest.penalties import Penalty
 from steepest.solvers.driver import Method, Recorder, Rule, run
+from steepest.solvers.dual_ascent import dual_start
 from steepest.solvers.gauge import Gauge
 from steepest.solvers.line_search import line_search
 from steepest.solvers.quadratic import MatrixModel, Step
@@ -22,6 +26,8 @@ _SAMPLE_ROWS = 200
 _QUICK = 0.1
 # Below this many values, any Hessian takes less time than it takes to think about it.
 _SMALL = 2**18
+# A table is wide up to this many rows a column. Its penalty falls by `_EASING` at each stage.
+_WIDE, _EASING, _STAGE_TOL, _MOST_STAGES = 5, 5.0, 1e-3, 16
 _LEAST_DAMPING, _FIRST_DAMPING, _MOST_DAMPING = 1e-10, 1e-4, 1e12
 
 
@@ -45,7 +51,9 @@ class Newton(Method):
             self._step = self._plan(0)
         self.point, self.rate = found
 
-        if self.rate < 0.1 and not self.objective.loss.likelihood:
+        if self.rate < 0.1 and not (
+            self.objective.loss.likelihood or self.objective.penalty.has_l2
+        ):
             self._damping = max(self._damping / self.rate, _LEAST_DAMPING / self.rate)
         elif self.rate >= 1:
             self._damping *= (self._damping > _LEAST_DAMPING) / 10 / self.rate
@@ -99,7 +107,32 @@ def start_newton(gauge: Gauge) -> Newton:
                 hessian = rough.matrix(found).hessian
                 same = MatrixModel(objective, start, hessian)
                 return Newton(gauge, start, same if same.free.sum() == len(hessian) else None)
-    return Newton(gauge, objective.evaluate(objective.flat_model()))
+    hinged = isinstance(objective.loss, SquaredHinge)
+    theta = dual_start(objective, gauge.tol) if hinged and _is_wide(objective) else None
+    return Newton(gauge, objective.evaluate(_eased_in(objective) if theta is None else theta))
+
+
+def _is_wide(objective: Objective) -> bool:
+    return objective.rows.n_rows <= _WIDE * objective.shape[1]
+
+
+def _eased_in(objective: Objective) -> Array:
+    """A start for a wide table, from a strong penalty that is weakened in stages.
+
+    Such a table can be fitted almost exactly, which leaves many rows at the kink of a loss, or
+    many weights at the kink of l1. Newton's method passes only a few kinks at each step.
+    """
+    theta, penalty, loss = objective.flat_model(), objective.penalty, objective.loss
+    kinked = penalty.has_l1 or (penalty.has_l2 and not (loss.quadratic or loss.likelihood))
+    if not kinked or not _is_wide(objective):
+        return theta
+    # At this multiple of the penalty, the first column comes into play.
+    pull = np.abs(objective.evaluate(theta).gradient[:, 1:])
+    top = float((pull / (penalty.l1 + penalty.l2 / 10)[1:]).max())
+    for stage in range(min(int(math.log(max(top, 1), _EASING)), _MOST_STAGES) - 1, 0, -1):
+        stronger = Penalty(penalty.l1 * _EASING**stage, penalty.l2 * _EASING**stage)
+        theta = approach(Gauge(replace(objective, penalty=stronger), _STAGE_TOL), theta).theta
+    return theta
 
 
 def approach(gauge: Gauge, start: Array, steps: int = 50) -> Point:

@@ -13,7 +13,7 @@ import numpy as np
 from steepest.objective import Objective, Point
 from steepest.penalties import Penalty
 from steepest.solvers.factor import MATRIX_LIMIT, Factor, embed, factor_gram
-from steepest.solvers.lasso import minimize_with_l1
+from steepest.solvers.lasso import MatrixHessian, minimize_with_l1
 from steepest.types import Array
 
 
@@ -82,7 +82,8 @@ class MatrixModel:
             self._penalty,
         )
         if penalty.has_l1:
-            moved, slope = minimize_with_l1(self._with_ridge(damping), gradient, theta, penalty.l1)
+            hessian = MatrixHessian(self._with_ridge(damping))
+            moved, slope = minimize_with_l1(hessian, gradient, theta, penalty.l1)
             move = moved - theta
             curved, pull = float(move @ self.hessian @ move), penalty.smooth_gradient(moved) - slope
             bounded = True
@@ -95,6 +96,9 @@ class MatrixModel:
             bounded = self._in_range(point, gradient, factor)
         step = step_from(self.objective, point, self._spread(move), self._spread(pull), curved)
         return step if bounded and not damping else step._replace(bound=math.inf)
+
+    def times(self, move: Array) -> Array:
+        return self._spread(self.hessian @ self._pick(move))
 
     def updated(self, before: Point, after: Point) -> "MatrixModel":
         """A stand-in for the Hessian at `after`, by a BFGS update."""
