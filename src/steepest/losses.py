@@ -6,11 +6,16 @@ To add one, subclass `Loss` and list it in `LOSSES`.
 """
 
 import math
+from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from steepest.elementary import exp_of_negative, log1p_of_fraction
 from steepest.types import Array
+
+Before = Callable[[], tuple[Array, Array]]
+"""Gives the targets and the scores before a move, at the price of a pass."""
 
 
 class _Parameters(NamedTuple):
@@ -19,7 +24,7 @@ class _Parameters(NamedTuple):
 
 
 class Loss(_Parameters):
-    """What solvers may ask of a loss. Arrays of scores are outputs × rows."""
+    """What solvers may ask of a loss. Arrays of scores are rows × outputs, except in `joint_terms`."""
 
     classifies: ClassVar[bool] = False
     most_curvature: ClassVar[float] = 2.0
@@ -49,12 +54,22 @@ class Loss(_Parameters):
         """
         raise NotImplementedError
 
-    def trusts(self, y: Array, z: Array, move: Array) -> Array:
+    def bend(self, curvature: Array, move: Array) -> Array:
+        """The Hessian in the scores times their move."""
+        if self.joint:
+            move = move - np.einsum("ik,ik->i", curvature, move)[:, None]
+        return curvature * move
+
+    def own_curvature(self, curvature: Array) -> Array:
+        """That Hessian's diagonal."""
+        return curvature * (1 - curvature) if self.joint else curvature
+
+    def trusts(self, move: Array, before: Before) -> Array:
         """For each score, whether slope + curvature·move is a slope that the loss can have.
 
         Those slopes are then a feasible point of the dual problem, which proves a bound on F*.
         """
-        return np.ones(z.shape, bool)
+        return np.ones(move.shape, bool)
 
     @staticmethod
     def best_constant(shares: Array) -> Array:
@@ -91,7 +106,8 @@ class Huber(Loss):
         clipped = min(max(residual, -delta), delta)
         return clipped * (2 * residual - clipped), 2 * clipped, 2.0 * (clipped == residual)
 
-    def trusts(self, y: Array, z: Array, move: Array) -> Array:
+    def trusts(self, move: Array, before: Before) -> Array:
+        y, z = before()
         return (np.abs(z - y) > self.delta) | (np.abs(z + move - y) <= self.delta)
 
 
@@ -103,7 +119,8 @@ class SquaredHinge(Loss):
         shortfall = max(1 - y * z, 0.0)
         return shortfall * shortfall, -2 * y * shortfall, 2.0 * (shortfall > 0)
 
-    def trusts(self, y: Array, z: Array, move: Array) -> Array:
+    def trusts(self, move: Array, before: Before) -> Array:
+        y, z = before()
         return (y * z >= 1) | (y * (z + move) <= 1)
 
 
@@ -123,12 +140,14 @@ class Softmax(Loss):
         for k in range(len(z)):
             if z[k, i] > z[top, i]:
                 top = k
+        highest = z[top, i]
+        for k in range(len(z)):
+            curvature[k, i] = exp_of_negative(z[k, i] - highest)
         # Summing all but the top term keeps the digits of a loss that is nearly zero.
         rest = 0.0
         for k in range(len(z)):
-            curvature[k, i] = math.exp(z[k, i] - z[top, i])
             rest += curvature[k, i] * (k != top)
-        value = z[top, i] - z[label, i] + math.log1p(rest)
+        value = highest - z[label, i] + math.log1p(rest)
         share = 1 / (1 + rest)
         for k in range(len(z)):
             curvature[k, i] *= share
@@ -136,8 +155,8 @@ class Softmax(Loss):
         z[label, i] = -rest * share if label == top else z[label, i] - 1
         return value
 
-    def trusts(self, y: Array, z: Array, move: Array) -> Array:
-        return move.max(axis=0) - move <= _TRUSTED_MOVE
+    def trusts(self, move: Array, before: Before) -> Array:
+        return move.max(axis=1, keepdims=True) - move <= _TRUSTED_MOVE
 
     @staticmethod
     def best_constant(shares: Array) -> Array:
@@ -153,12 +172,13 @@ class Logistic(Loss):
     @staticmethod
     def terms(y: float, z: float, delta: float) -> tuple[float, float, float]:
         margin = y * z
-        odds = math.exp(-abs(margin))
+        odds = exp_of_negative(-abs(margin))
         likelier = 1 / (1 + odds)
         wrong = odds * likelier if margin > 0 else likelier
-        return max(-margin, 0.0) + math.log1p(odds), -y * wrong, odds * likelier * likelier
+        value = max(-margin, 0.0) + log1p_of_fraction(odds)
+        return value, -y * wrong, odds * likelier * likelier
 
-    def trusts(self, y: Array, z: Array, move: Array) -> Array:
+    def trusts(self, move: Array, before: Before) -> Array:
         return np.abs(move) <= _TRUSTED_MOVE
 
     @staticmethod

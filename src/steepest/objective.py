@@ -116,7 +116,7 @@ class Objective:
     def column_hessian(self, point: Point, columns: Array, ridge: Array) -> ColumnHessian:
         """The Hessian on some sparse columns, not centred, which are gathered in memory."""
         parts = self.total(partial(gathered, self._scoring(point), columns))
-        return ColumnHessian(*parts, self.weight, self.loss.joint, ridge)
+        return ColumnHessian(*parts, self.weight, self.loss, ridge)
 
     def trusts(self, point: Point, move: Array) -> bool:
         """Whether the quadratic model at the point proves a bound with this step; see `Loss`."""

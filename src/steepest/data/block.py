@@ -56,6 +56,10 @@ class Block:
         X = _sparse_view(self.X, rows) if self.sparse else self.X[rows]
         return Block(X, self.y[rows], weight, self.start + rows.start)
 
+    def rows_of(self, part: "Block", values: Array) -> Array:
+        """Of values for each of this block's rows, those for the rows of one of its parts."""
+        return values[part.start - self.start :][: len(part)]
+
     def split(self, count: int) -> Iterator["Block"]:
         """Up to `count` views that take about equally long to read."""
         if count <= 1:

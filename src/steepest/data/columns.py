@@ -9,6 +9,7 @@ from steepest.data.block import Block
 from steepest.data.layouts import compressed
 from steepest.data.passes import Scoring
 from steepest.kernels.coordinates import descend_by_columns
+from steepest.losses import Loss
 from steepest.types import Array
 
 # Conjugate gradients stop at this share of the residual, or after this many products.
@@ -28,30 +29,24 @@ def gathered(scoring: Scoring, columns: Array, block: Block) -> tuple[list[Any],
 
 
 class ColumnHessian:
-    """Aᵀ·D·A + diag(ridge) in the flattened θ, at a cost that follows the non-zeros of A.
-
-    D holds each row's curvatures c: diag(c), or diag(c) − c·cᵀ for a joint loss.
-    """
+    """Aᵀ·D·A + diag(ridge) in the flattened θ, at a cost that follows the non-zeros of A."""
 
     def __init__(
-        self, blocks: list[Any], curvatures: list[Array], weight: float, joint: bool, ridge: Array
+        self, blocks: list[Any], curvatures: list[Array], weight: float, loss: Loss, ridge: Array
     ) -> None:
         from scipy import sparse
 
         self._rows = sparse.vstack(blocks, format="csr") / weight**0.5
         self._columns = self._rows.T.tocsr()
-        self._curvature = c = np.ascontiguousarray(np.hstack(curvatures))
-        self._joint, self._ridge = joint, ridge
-        own = c * (1 - c) if joint else c
-        self.diagonal = (self._columns.power(2) @ own.T).T.ravel() + ridge
+        self._curvature, self._loss, self._ridge = np.vstack(curvatures), loss, ridge
+        own = loss.own_curvature(self._curvature)
+        self.diagonal = (self._columns.power(2) @ own).T.ravel() + ridge
         self._rng = np.random.default_rng(0)
 
     def times(self, vector: Array) -> Array:
-        c = self._curvature.T
-        z = self._rows @ vector.reshape(c.shape[1], -1).T
-        if self._joint:
-            z -= (c * z).sum(axis=1, keepdims=True)
-        return (self._columns @ (c * z)).T.ravel() + self._ridge * vector
+        z = self._rows @ vector.reshape(self._curvature.shape[1], -1).T
+        bent = self._loss.bend(self._curvature, z)
+        return (self._columns @ bent).T.ravel() + self._ridge * vector
 
     def descend(self, l1: Array, moving: Array, theta: Array, gradient: Array) -> None:
         z = np.zeros(self._curvature.shape)
@@ -59,7 +54,7 @@ class ColumnHessian:
         order = self._rng.permuted(np.tile(np.flatnonzero(moving), (10, 1)), axis=1).ravel()
         descend_by_columns(
             *(compressed(self._columns), self._curvature, self.diagonal, self._ridge, l1, order),
-            *(theta, gradient, z, np.zeros(z.shape[1]) if self._joint else None),
+            *(theta, gradient, z, np.zeros(len(z)) if self._loss.joint else None),
         )
 
     def solve(self, support: Array, vector: Array) -> Array:

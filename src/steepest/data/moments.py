@@ -131,7 +131,7 @@ class Variances(Moments):
 
     @staticmethod
     def _sums(block: Block, shift: Array, unit: Array | None) -> tuple[float, Array, Array]:
-        from steepest.data.passes import column_sums
+        from steepest.data.sums import column_sums
 
         weight, sums, squares = column_sums(block, shift, unit)
         offset = sums / weight

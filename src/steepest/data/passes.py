@@ -1,19 +1,25 @@
-"""What one block adds to a pass, computed by the kernels in standardized coordinates."""
+"""What one block adds to a pass, in standardized coordinates.
 
+One output goes through kernels that read each row once. Several make it a product of matrices,
+at which BLAS and SciPy are quicker.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 
+from steepest.data import tiles
 from steepest.data.block import Block
-from steepest.data.layouts import frozen, in_place, layouts, scratch, tile_rows
+from steepest.data.layouts import frozen, layouts, scratch, tile_rows
 from steepest.data.standardizer import Standardizer
+from steepest.data.sums import column_sums
 from steepest.data.threads import add
-from steepest.kernels import products, sums
-from steepest.kernels.storage import ColumnMajor
+from steepest.kernels import products
 from steepest.losses import Loss
-from steepest.types import Array
+from steepest.types import Array, Matrix
 
 
 @dataclass(frozen=True)
@@ -35,10 +41,12 @@ class Folding:
         folded = theta * self.inverse
         if self.sparse:
             folded[:, 0] -= folded[:, 1:] @ self.frame.sparse_centring[1]
-        return folded
+        # Each stored value needs its column's weights for all outputs, so they lie together.
+        return np.asfortranarray(folded)
 
     def unfold(self, total: Array) -> Array:
         """The transpose of `fold`, for sums over rows."""
+        total = np.ascontiguousarray(total)
         if self.sparse:
             total[:, 1:] -= total[:, :1] * self.frame.sparse_centring[1]
         total *= self.inverse
@@ -55,104 +63,101 @@ class Scoring:
     token: object
     """Equal only for equal weights, so that a block can tell whose curvatures it holds."""
 
-    def gradient(self, block: Block) -> tuple[tuple, Array]:
-        """The sums that `kernels.products.gradient` returns, and the folded gradient."""
-        frame, shift = self.folding.frame, self.folding.shift
-        total = scratch(*self.folded.shape)
-        figures: Any = None
-        kept = []
-        for part, X in layouts(block, shift):
-            z, y, weight = _workspace(part, X, len(total))
-            curvature = scratch(*z.shape) if self.loss.quadratic else np.empty((len(z), len(part)))
-            target = products.Target(y, frame.y_mean, 1 / frame.y_scale)
-            found = products.gradient(
-                X, shift, target, weight, self.loss, self.folded, z, curvature, total
-            )
-            figures = add(figures, found)
-            kept.append(curvature)
-        block.memo["curvature"] = self.token, kept
-        return figures, total
-
-    def _curvatures(self, block: Block) -> list[Array]:
-        """Outputs × rows, for each part of the block."""
-        if block.memo.get("curvature", [None])[0] != self.token:
-            self.gradient(block)
-        return block.memo["curvature"][1]
+    def gradient(self, block: Block) -> tuple[products.Figures, Array]:
+        """The sums over the losses, and the folded gradient."""
+        frame, shift, theta = self.folding.frame, self.folding.shift, self.folded
+        curvature = None if self.loss.quadratic else np.empty((len(block), len(theta)))
+        found = []
+        if len(theta) == 1:
+            total = scratch(*theta.shape)
+            for part, X in layouts(block, shift):
+                z, y, weight = _workspace(part, X)
+                target = products.Target(y, frame.y_mean, 1 / frame.y_scale)
+                kept = None if curvature is None else block.rows_of(part, curvature)[:, 0]
+                found.append(
+                    products.gradient(
+                        X, shift, target, weight, self.loss, theta[0], z, kept, total[0]
+                    )
+                )
+        else:
+            assert curvature is not None
+            total = np.zeros_like(theta)
+            for part, A, z in _scored(block, shift, theta):
+                y, weight, kept = frozen(part.y), frozen(part.weight), block.rows_of(part, curvature)
+                found.append(products.slopes(y, weight, self.loss, z, kept))
+                _multiply_back(A, z, total)
+        block.memo["curvature"] = self.token, curvature
+        return reduce(add, found), total
 
     def curvature(self, block: Block) -> Array:
-        """Outputs × rows for the whole block."""
+        """Rows × outputs."""
         if self.loss.quadratic:
-            return np.full((1, len(block)), self.loss.most_curvature)
-        kept = self._curvatures(block)
-        return kept[0] if len(kept) == 1 else np.hstack(kept)
+            return np.full((len(block), 1), self.loss.most_curvature)
+        token, curvature = block.memo.get("curvature", (None, None))
+        if token != self.token:
+            self.gradient(block)
+            curvature = block.memo["curvature"][1]
+        return curvature
 
     def hessian_product(self, direction: Array, block: Block) -> Array:
         """The block's weighted Hessian times a folded direction."""
         shift, loss = self.folding.shift, self.loss
-        total = scratch(*direction.shape)
-        kept = None if loss.quadratic else self._curvatures(block)
-        for n, (part, X) in enumerate(layouts(block, shift)):
-            z, _, weight = _workspace(part, X, len(total))
-            curvature = kept and kept[n]
-            products.hessian_product(
-                X, shift, len(part), weight, curvature, loss.joint, direction, z, total
-            )
-        return total * loss.most_curvature if loss.quadratic else total
+        if len(direction) == 1:
+            total = scratch(*direction.shape)
+            for part, X in layouts(block, shift):
+                z, _, weight = _workspace(part, X)
+                kept = None if loss.quadratic else block.rows_of(part, self.curvature(block))[:, 0]
+                products.hessian_product(
+                    X, shift, len(part), weight, kept, direction[0], z, total[0]
+                )
+            return total * loss.most_curvature if loss.quadratic else total
+        total, curvature = np.zeros_like(direction), self.curvature(block)
+        for part, A, z in _scored(block, shift, direction):
+            z = loss.bend(block.rows_of(part, curvature), z)
+            _multiply_back(A, z if part.weight is None else z * part.weight[:, None], total)
+        return total
 
     def hessian_diagonal(self, block: Block) -> Array:
+        """Its mean over the outputs."""
         frame = self.folding.frame
         shift, unit = np.append(self.folding.shift, 0), np.append(frame.x_scale, 1)
         rest = frame.sparse_centring[1] / frame.x_scale if block.sparse else 0
-        diagonal = np.empty(self.folded.shape)
-        for k, curvature in enumerate(self.curvature(block)):
-            own = curvature * (1 - curvature) if self.loss.joint else curvature
-            weight, first, second = column_sums(block.reweighted(own), shift, unit)
-            diagonal[k, 0] = weight
-            diagonal[k, 1:] = second[:-1] - rest * (2 * first[:-1] - rest * weight)
-        return diagonal
+        own = self.loss.own_curvature(self.curvature(block)).mean(axis=1)
+        weight, first, second = column_sums(block.reweighted(own), shift, unit)
+        return np.append(weight, second[:-1] - rest * (2 * first[:-1] - rest * weight))
 
 
 def scores(folding: Folding, folded: Array, block: Block) -> Array:
-    """Outputs × rows."""
-    found = []
+    """Rows × outputs."""
+    if len(folded) > 1:
+        return np.vstack([z for _, _, z in _scored(block, folding.shift, folded)])
+    z = np.empty(len(block))
     for part, X in layouts(block, folding.shift):
-        found.append(np.empty((len(folded), len(part))))
-        products.scores(X, folding.shift, tile_rows(X), folded, found[-1])
-    return found[0] if len(found) == 1 else np.hstack(found)
+        products.scores(X, folding.shift, tile_rows(X), folded[0], block.rows_of(part, z))
+    return z[:, None]
 
 
 def residuals(folding: Folding, folded: Array, block: Block) -> list[Array]:
-    return [folding.frame.target(block.y) - scores(folding, folded, block)[0]]
+    return [folding.frame.target(block.y) - scores(folding, folded, block)[:, 0]]
 
 
-def column_sums(block: Block, shift: Array, unit: Array | None) -> tuple[float, Array, Array]:
-    """Total weight, and the weighted sums of ([X y] − shift)/unit and of its squares."""
-    total = scratch(2, len(shift))
-    x_shift, inverse = frozen(shift[:-1]), None if unit is None else 1 / unit
-    for part, X in layouts(block, x_shift):
-        add_up = sums.sums_by_column if isinstance(X, ColumnMajor) else sums.sums_by_row
-        add_up(X, x_shift, inverse, len(part), frozen(part.weight), total)
-    y = block.y - shift[-1] if unit is None else (block.y - shift[-1]) / unit[-1]
-    weighted = y if block.weight is None else y * block.weight
-    total[:, -1] = weighted.sum(), weighted @ y
-    return block.total_weight(), total[0], total[1]
+def _scored(block: Block, shift: Array, folded: Array) -> Iterator[tuple[Block, Matrix, Array]]:
+    """Parts of the block, each with its rows less `shift`, and their scores."""
+    for part in [block] if block.sparse else tiles.parts(block, block.n_columns + 2 * len(folded)):
+        A = part.shifted(shift) if block.sparse else part.dense() - shift
+        z = np.ascontiguousarray(A @ folded.T[1:])
+        z += folded[:, 0]
+        yield part, A, z
 
 
-def sparse_gram(block: Block, shift: Array, unit: Array | None) -> Array:
-    """`tiles.gram` for sparse rows."""
-    d, size = block.n_columns, len(shift) + 1
-    inverse = np.ones(len(shift)) if unit is None else 1 / unit
-    y = (block.y - shift[d]) * inverse[d] if len(shift) > d else np.zeros(len(block))
-    weight = np.ones(len(block)) if block.weight is None else block.weight
-    half = np.zeros((d + 2, d + 2))
-    sums.half_gram(in_place(block, shift[:d]), inverse, frozen(weight), y, half)
-    return half[:size, :size] + half[:size, :size].T
+def _multiply_back(A: Matrix, z: Array, total: Array) -> None:
+    total[:, 0] += np.ones(len(z)) @ z
+    total.T[1:] += A.T @ z
 
 
-def _workspace(part: Block, X: Any, outputs: int) -> tuple[Array, Array, Array | None]:
+def _workspace(part: Block, X: Any) -> tuple[Array, Array, Array | None]:
     """Scratch for a tile's scores, the targets and the weights; made once for each block."""
-    key = f"workspace {outputs}"
-    if key not in part.memo:
-        z = scratch(outputs, min(tile_rows(X), len(part)))
-        part.memo[key] = z, frozen(part.y), frozen(part.weight)
-    return part.memo[key]
+    if "workspace" not in part.memo:
+        z = scratch(1, min(tile_rows(X), len(part)))[0]
+        part.memo["workspace"] = z, frozen(part.y), frozen(part.weight)
+    return part.memo["workspace"]

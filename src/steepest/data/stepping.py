@@ -97,7 +97,7 @@ class Stepper:
     def _evened(self, piece: Block) -> Block:
         if piece.memo.get("evened", [None])[0] is not self._frame:
             norms = np.empty(len(piece), np.float32)
-            MemoryRows([piece]).total(partial(self._fill_norms, norms, piece.start))
+            MemoryRows([piece]).total(partial(self._fill_norms, norms, piece))
             piece.memo["evened"] = self._frame, Block(piece.X, piece.y, norms)
         return piece.memo["evened"][1]
 
@@ -110,9 +110,9 @@ class Stepper:
     def _target(self, block: Block) -> Target:
         return Target(frozen(block.y), self._frame.y_mean, 1 / self._frame.y_scale)
 
-    def _fill_norms(self, norms: Array, start: int, block: Block) -> None:
+    def _fill_norms(self, norms: Array, piece: Block, block: Block) -> None:
         for part in [block] if self._by_row(block) else parts(block):
-            out = norms[part.start - start :][: len(part)]
+            out = piece.rows_of(part, norms)
             steps.inverse_norms(self._by_row(part) or row_major(part), self._scaling, self._m, out)
 
     def _by_row(self, block: Block) -> RowMajor | Compressed | None:

@@ -51,7 +51,7 @@ def tiles(block: Block, shift: Array, unit: Array | None = None) -> Iterator[Arr
 def gram(block: Block, shift: Array, unit: Array | None = None) -> Array:
     """TᵀT, where T is all of `tiles`. For sparse rows the cost follows the non-zeros."""
     if block.sparse:
-        from steepest.data.passes import sparse_gram
+        from steepest.data.sums import sparse_gram
 
         return sparse_gram(block, shift, unit)
     products = (tile.T @ tile for tile in tiles(block, shift, unit))

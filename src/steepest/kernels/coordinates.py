@@ -45,24 +45,24 @@ def descend_by_columns(
 ) -> None:
     """As `descend`, for the weights in `order` and the Hessian that `ColumnHessian` describes.
 
-    The zeros z (outputs × rows) collect the change of the scores; for a joint loss, `common`
+    The zeros z (rows × outputs) collect the change of the scores; for a joint loss, `common`
     collects its mean under the curvatures. `gradient` is kept current in the ridge's part only.
     """
-    width = len(theta) // len(z)
+    width = len(theta) // z.shape[1]
     for place in order:
         k = place // width
         start, length = row_span(columns, place - k * width)
         slope = gradient[place]
         for n in range(length):
             i, x = entry(columns, start, n, ridge)
-            moved = z[k, i] if common is None else z[k, i] - common[i]
-            slope = gather(slope, x * curvature[k, i] * moved)
+            moved = z[i, k] if common is None else z[i, k] - common[i]
+            slope = gather(slope, x * curvature[i, k] * moved)
         best = _best(theta[place], slope, diagonal[place], l1[place])
         change, theta[place] = best - theta[place], best
         if change != 0:
             gradient[place] += ridge[place] * change
             for n in range(length):
                 i, x = entry(columns, start, n, ridge)
-                z[k, i] += change * x
+                z[i, k] += change * x
                 if common is not None:
-                    common[i] += change * x * curvature[k, i]
+                    common[i] += change * x * curvature[i, k]

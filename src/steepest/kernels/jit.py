@@ -27,7 +27,8 @@ by_type = partial(overload, jit_options={"forceinline": True, **_OPTIONS}, stric
 @cache
 def _source_digest() -> str:
     package = Path(__file__).parent.parent
-    files = [package / "losses.py", package / "penalties.py", *(package / "kernels").glob("*.py")]
+    formulas = [package / f"{name}.py" for name in ("elementary", "losses", "penalties")]
+    files = [*formulas, *(package / "kernels").glob("*.py")]
     return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()
 
 

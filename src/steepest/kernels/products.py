@@ -1,14 +1,14 @@
-"""Kernels that read every row once: the gradient, Hessian products and column sums.
+"""Kernels that read every row once, for a model with one output: gradient and Hessian products.
 
-Each takes a tile of rows, forms its scores, turns them into one number a score, and multiplies
-back while the tile is still in the cache. Scratch arrays z are outputs × rows of a tile.
+Each takes a tile of rows, forms its scores z, turns them into slopes, and multiplies back while
+the tile is still in the cache.
 """
 
 from typing import Any, NamedTuple
 
 from numpy import uint64
 
-from steepest.kernels.formulas import row_loss
+from steepest.kernels.formulas import row_loss, score_loss
 from steepest.kernels.jit import by_type, gather, helper, kernel
 from steepest.kernels.storage import (
     ColumnMajor,
@@ -24,6 +24,10 @@ from steepest.types import Array
 
 ONE = uint64(1)
 
+Figures = tuple[float, float, float, int]
+"""The weighted sum of the losses, the same with each at most delta², and the weight and the number
+of the rows that have a slope."""
+
 
 class Target(NamedTuple):
     """Row i has the target (y[i] − mean)·inverse."""
@@ -34,12 +38,12 @@ class Target(NamedTuple):
 
 
 def multiply(X: Any, shift: Array, first: int, count: int, theta: Array, z: Array) -> None:
-    """z = θ·[1, X − shift]ᵀ for `count` rows from `first` on."""
+    """z = [1, X − shift]·θ for `count` rows from `first` on."""
     stub()
 
 
 def multiply_back(X: Any, shift: Array, first: int, count: int, z: Array, total: Array) -> None:
-    """total[:, 1:] += z·(X − shift) for the same rows."""
+    """total[1:] += z·(X − shift) for the same rows."""
     stub()
 
 
@@ -48,23 +52,19 @@ def _multiply(X: Any, *others: Any) -> Any:
     def by_row(X: Any, shift: Array, first: int, count: int, theta: Array, z: Array) -> None:
         for i in range(count):
             start, length = row_span(X, first + i)
-            for k in range(len(theta)):
-                score = 0.0
-                for n in range(length):
-                    j, x = entry(X, start, n, shift)
-                    score = gather(score, x * theta[k, j + ONE])
-                z[k, i] = score + theta[k, 0]
+            score = 0.0
+            for n in range(length):
+                j, x = entry(X, start, n, shift)
+                score = gather(score, x * theta[j + ONE])
+            z[i] = score + theta[0]
 
     def by_column(X: Any, shift: Array, first: int, count: int, theta: Array, z: Array) -> None:
-        for k in range(len(theta)):
-            for i in range(count):
-                z[k, i] = theta[k, 0]
+        for i in range(count):
+            z[i] = theta[0]
         for j in range(X.n_columns):
-            start, centre = uint64(j * X.stride + first), shift[j]
-            for k in range(len(theta)):
-                slope = theta[k, j + 1]
-                for n in range(uint64(count)):
-                    z[k, n] += (X.values[start + n] - centre) * slope
+            start, centre, slope = uint64(j * X.stride + first), shift[j], theta[j + 1]
+            for n in range(uint64(count)):
+                z[n] += (X.values[start + n] - centre) * slope
 
     return by_column if X.instance_class is ColumnMajor else by_row
 
@@ -78,34 +78,37 @@ def _multiply_back(X: Any, *others: Any) -> Any:
             if dense:  # Memory would stand idle while this tile is read again from the cache.
                 fetch_row(X, first + count + i)
             start, length = row_span(X, first + i)
-            for k in range(len(total)):
-                factor = z[k, i]
-                for n in range(length):
-                    j, x = entry(X, start, n, shift)
-                    total[k, j + ONE] += factor * x
+            factor = z[i]
+            for n in range(length if factor else uint64(0)):
+                j, x = entry(X, start, n, shift)
+                total[j + ONE] += factor * x
 
     def by_column(X: Any, shift: Array, first: int, count: int, z: Array, total: Array) -> None:
         for j in range(X.n_columns):
             start, centre = uint64(j * X.stride + first), shift[j]
-            for k in range(len(total)):
-                part = 0.0
-                for n in range(uint64(count)):
-                    part = gather(part, (X.values[start + n] - centre) * z[k, n])
-                total[k, j + 1] += part
+            part = 0.0
+            for n in range(uint64(count)):
+                part = gather(part, (X.values[start + n] - centre) * z[n])
+            total[j + 1] += part
 
     return by_column if X.instance_class is ColumnMajor else by_row
 
 
 @helper
-def _weigh(weight: Array | None, first: int, count: int, z: Array, total: Array) -> None:
-    """Multiply z by the rows' weights, and add its sums to the intercept's place in `total`."""
-    for k in range(len(z)):
-        part = 0.0
-        for i in range(count):
-            share = weight_of(weight, first + i)
-            z[k, i] = share * z[k, i] if share else 0.0
-            part = gather(part, z[k, i])
-        total[k, 0] += part
+def _weighted(share: float, value: float) -> float:
+    """A row with no weight counts for nothing, even if its value has overflowed."""
+    return share * value if share else 0.0
+
+
+@helper
+def _counted(figures: Figures, loss: Loss, share: float, value: float, slope: float) -> Figures:
+    sloped = (slope != 0) & (share != 0)
+    return (
+        gather(figures[0], _weighted(share, value)),
+        gather(figures[1], _weighted(share, min(value, loss.delta * loss.delta))),
+        gather(figures[2], share * sloped),
+        figures[3] + sloped,
+    )
 
 
 @kernel
@@ -117,35 +120,26 @@ def gradient(
     loss: Loss,
     theta: Array,
     z: Array,
-    curvature: Array,
+    curvature: Array | None,
     total: Array,
-) -> tuple[float, float, float, int]:
-    """Add the weighted gradient to `total`; keep each row's curvature if there is room for it.
-
-    Returns the weighted sum of the losses, the same with each at most delta², and the weight and
-    the number of the rows that have a slope.
-    """
-    n_rows, tile = len(target.y), z.shape[1]
-    keep = curvature.shape[1] >= n_rows
-    value = capped = sloped_weight = 0.0
-    sloped = 0
-    for first in range(0, n_rows, tile):
-        count = min(tile, n_rows - first)
+) -> Figures:
+    """Add the weighted gradient to `total`, and keep each row's curvature if that is wanted."""
+    figures, level = (0.0, 0.0, 0.0, 0), 0.0
+    for first in range(0, len(target.y), len(z)):
+        count = min(len(z), len(target.y) - first)
         multiply(X, shift, first, count, theta, z)
-        kept = curvature[:, first * keep :]
-        for i in range(count):
-            y = (target.y[uint64(first + i)] - target.mean) * target.inverse
-            term = row_loss(loss, y, z, kept, i)
-            share = weight_of(weight, first + i)
-            if share:
-                value += share * term
-                capped += share * min(term, loss.delta * loss.delta)
-                has_slope = z[int(y) if len(z) > 1 else 0, i] != 0
-                sloped_weight += share * has_slope
-                sloped += has_slope
-        _weigh(weight, first, count, z, total)
+        for n in range(uint64(count)):
+            i = uint64(first) + n
+            y, share = (target.y[i] - target.mean) * target.inverse, weight_of(weight, i)
+            value, slope, bend = score_loss(loss, y, z[n], 1)
+            if curvature is not None:
+                curvature[i] = bend
+            figures = _counted(figures, loss, share, value, slope)
+            z[n] = _weighted(share, slope)
+            level = gather(level, z[n])
         multiply_back(X, shift, first, count, z, total)
-    return value, capped, sloped_weight, sloped
+    total[0] += level
+    return figures
 
 
 @kernel
@@ -155,28 +149,38 @@ def hessian_product(
     n_rows: int,
     weight: Array | None,
     curvature: Array | None,
-    joint: bool,
     direction: Array,
     z: Array,
     total: Array,
 ) -> None:
     """total += Aᵀ·D·A·direction, with D the weighted curvatures (1 where there are none)."""
-    for first in range(0, n_rows, z.shape[1]):
-        count = min(z.shape[1], n_rows - first)
+    level = 0.0
+    for first in range(0, n_rows, len(z)):
+        count = min(len(z), n_rows - first)
         multiply(X, shift, first, count, direction, z)
-        if curvature is not None:
-            for i in range(count):
-                common = 0.0
-                for k in range(len(z) * joint):
-                    common += curvature[k, first + i] * z[k, i]
-                for k in range(len(z)):
-                    z[k, i] = curvature[k, first + i] * (z[k, i] - common)
-        _weigh(weight, first, count, z, total)
+        for n in range(uint64(count)):
+            i = uint64(first) + n
+            z[n] = _weighted(weight_of(weight, i) * weight_of(curvature, i), z[n])
+            level = gather(level, z[n])
         multiply_back(X, shift, first, count, z, total)
+    total[0] += level
 
 
 @kernel
 def scores(X: Any, shift: Array, tile: int, theta: Array, z: Array) -> None:
-    """z = θ·[1, X − shift]ᵀ for all rows."""
-    for first in range(0, z.shape[1], tile):
-        multiply(X, shift, first, min(tile, z.shape[1] - first), theta, z[:, first:])
+    """z = [1, X − shift]·θ for all rows."""
+    for first in range(0, len(z), tile):
+        multiply(X, shift, first, min(tile, len(z) - first), theta, z[first:])
+
+
+@kernel
+def slopes(labels: Array, weight: Array | None, loss: Loss, z: Array, curvature: Array) -> Figures:
+    """For several outputs: turn the scores z, rows × outputs, into weighted slopes."""
+    figures, by_output, curvatures = (0.0, 0.0, 0.0, 0), z.T, curvature.T
+    for i in range(len(z)):
+        value, share = row_loss(loss, labels[i], by_output, curvatures, i), weight_of(weight, i)
+        figures = _counted(figures, loss, share, value, z[i, int(labels[i])])
+        if weight is not None:
+            for k in range(z.shape[1]):
+                z[i, k] = _weighted(share, z[i, k])
+    return figures

@@ -15,6 +15,8 @@ from steepest.types import EPSILON, Array
 _MARGIN = 1.01
 # A solve by products takes up to about this many passes; a dearer matrix is not worth forming.
 _FAIR_PRICE = 60
+# A proof that is dearer than this waits until an epoch gains less than it has to show.
+_CHEAP = 8
 # A Newton step that gains less than this share of F, and still moves scores far, has found a
 # direction in which the loss falls for ever.
 _VANISHED = 1e-13
@@ -47,19 +49,26 @@ class Gauge:
         self._model: MatrixModel | ProductModel | None = None
         self._step: tuple[Point, Step] | None = None
         self._gap: tuple[Point, Gap] | None = None
+        self._value = -math.inf
         # F − F* ≥ ‖gradient‖²/(2·trace of the Hessian), so no proof is tried before it can hold.
         trace = (objective.loss.most_curvature + 2 * objective.penalty.l2).sum()
         self._excess_per_square = 1 / (2 * float(trace))
 
     def close(self, point: Point, expected: float | None = None) -> bool:
         """Whether the gap may be within tol. `expected` is a solver's own guess at F − F*."""
+        allowed, gain, self._value = self.allowed(point), self._value - point.value, point.value
         if expected is None:
             expected = self._excess_per_square * self._square(point)
-            if expected > self._allowed(point):
+            if expected > allowed or (gain > allowed and self.price > _CHEAP and not self._model):
                 return False
-            if self.objective.quadratic and self.has_matrix:
-                expected = self.step(point).decrease
-        return expected <= self._allowed(point)
+            if isinstance(self._model, MatrixModel):
+                expected = self._model.step(point).decrease
+        # A bound is looser than the guess, and a failed proof costs more than a step.
+        return expected * (1 if self.objective.loss.quadratic else 3) <= allowed
+
+    def allowed(self, point: Point) -> float:
+        """The most that F − F* may be."""
+        return self.tol * self.objective.denominator(point) / _MARGIN**2
 
     def measure(self, point: Point) -> Gap:
         """The gap at a point that was evaluated on the rows."""
@@ -76,7 +85,7 @@ class Gauge:
         if thorough or known or kept or small or objective.tally.passes > 20 * self.price:
             return self.measure(point)
         excess = self._rough_excess(point)
-        if excess <= self._allowed(point):
+        if excess <= self.allowed(point):
             return self.measure(point)
         return Gap(self._relative(point, excess), certified=False, reliable=False)
 
@@ -102,9 +111,9 @@ class Gauge:
     def step(self, point: Point, damping: float = 0.0) -> Step:
         """Newton's step from the point."""
         if damping:
-            return self.model(point).step(point, self._allowed(point), damping)
+            return self.model(point).step(point, self.allowed(point), damping)
         if self._step is None or self._step[0] is not point:
-            self._step = point, self.model(point).step(point, self._allowed(point))
+            self._step = point, self.model(point).step(point, self.allowed(point))
         return self._step[1]
 
     @property
@@ -120,7 +129,7 @@ class Gauge:
         ceiling = math.inf if objective.may_lack_minimum else point.value
         if step.bound < ceiling and objective.trusts(point, step.move):
             gap = Gap(self._relative(point, step.bound), step.proven, reliable=True)
-        elif ceiling <= self._allowed(point):
+        elif ceiling <= self.allowed(point):
             gap = Gap(self._relative(point, ceiling), certified=True, reliable=True)
         else:
             excess = max(2 * objective.loss.slack * step.decrease, 0)
@@ -129,9 +138,7 @@ class Gauge:
             self._look_for_separation(point, step)
         # The next proof is due when the gradient has shrunk as much as the gap still must.
         if not objective.quadratic or not self._by_matrix:
-            excess = max(gap.value if gap.reliable else 0, self.tol * 4) * objective.denominator(
-                point
-            )
+            excess = max(gap.value / 3, self.tol) * objective.denominator(point)
             self._excess_per_square = excess / max(self._square(point), 1e-300)
         return gap
 
@@ -164,9 +171,6 @@ class Gauge:
     def _square(self, point: Point) -> float:
         steepest = self.objective.penalty.steepest(point.theta, point.gradient)
         return float(np.vdot(steepest, steepest))
-
-    def _allowed(self, point: Point) -> float:
-        return self.tol * self.objective.denominator(point) / _MARGIN**2
 
     def _relative(self, point: Point, excess: float) -> float:
         excess = _MARGIN * min(max(excess, 0), point.value)

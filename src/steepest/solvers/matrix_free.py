@@ -96,8 +96,6 @@ class ProductModel:
             spread = np.append(1, self.objective.coordinates.spread)
             return self.objective.loss.most_curvature * np.where(spread > 0, spread**2, 1)
         diagonal = self.objective.hessian_diagonal(self.point)
-        if self.objective.loss.joint:
-            diagonal[:] = diagonal.mean(axis=0)
         # Where little curvature is left, the diagonal says more about rounding than about F.
         return np.maximum(diagonal, 0) + 1e-2 * diagonal.mean() + 1e-30
 

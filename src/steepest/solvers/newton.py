@@ -22,8 +22,9 @@ from steepest.types import Array
 
 # Rows for each weight of an output at which a sample's Hessian is within about a tenth.
 _SAMPLE_ROWS = 200
-# A stand-in Hessian is kept while each step leaves at most this share of the gap.
-_QUICK = 0.1
+# A stand-in Hessian is kept if a step leaves less of the gap than the first share, and dropped
+# if it leaves more than the second.
+_QUICK, _SLOW = 0.1, 0.7
 # Below this many values, any Hessian takes less time than it takes to think about it.
 _SMALL = 2**18
 # A table is wide up to this many rows a column. Its penalty falls by `_EASING` at each stage.
@@ -61,8 +62,13 @@ class Newton(Method):
             model = self._stand_in or gauge.model(before)
             if isinstance(model, MatrixModel):
                 self._stand_in = model.updated(before, self.point)
-        self._step = self._plan(_QUICK * self._step.decrease)
+        self._step = self._plan(self._quick_enough() * self._step.decrease)
         return None
+
+    def _quick_enough(self) -> float:
+        """The share of the gap that a step may leave, and still finish before a Hessian would."""
+        remaining = min(self._gauge.allowed(self.point) / max(self._step.decrease, 1e-300), 1)
+        return min(max(remaining ** (1 / self._gauge.price), _QUICK), _SLOW)
 
     def _search(self) -> tuple[Point, float] | None:
         step = self._step
