@@ -77,7 +77,8 @@ class RowByRow(Method):
     @cached_property
     def _stepper(self) -> Stepper:
         objective = self.objective
-        return Stepper(self._frame, objective.loss, objective.shape[0], objective.rows.sparse)
+        loss = objective.loss._replace(delta=objective.loss.delta * objective.coordinates.unit)
+        return Stepper(self._frame, loss, objective.shape[0], objective.rows.sparse)
 
 
 class Textbook(RowByRow):
