@@ -44,6 +44,13 @@ class Point:
     scoring: passes.Scoring | None = None
     """None if the figures were inferred, not measured on the rows."""
 
+    def penalized(self, penalty: Penalty) -> "Point":
+        """With that penalty added to F."""
+        added, pull = penalty.value(self.theta), penalty.smooth_gradient(self.theta)
+        return replace(
+            self, value=self.value + added, size=self.size + added, gradient=self.gradient + pull
+        )
+
 
 @dataclass
 class Tally:
@@ -94,12 +101,9 @@ class Objective:
         """One pass for the loss and its gradient."""
         scoring = passes.Scoring(self._folding, self.loss, self._folding.fold(theta), next(_tokens))
         (loss, capped, wrong_weight, wrong), total = self.total(scoring.gradient)
-        loss, gradient, penalty = loss / self.weight, self._mean(total), 0.0
-        if self.penalty:
-            penalty = self.penalty.value(theta)
-            gradient += self.penalty.smooth_gradient(theta)
-        size = capped / self.weight + penalty
-        return Point(theta, loss, loss + penalty, size, gradient, (wrong_weight, wrong), scoring)
+        loss, size, mistakes = loss / self.weight, capped / self.weight, (wrong_weight, wrong)
+        point = Point(theta, loss, loss, size, self._mean(total), mistakes, scoring)
+        return point.penalized(self.penalty) if self.penalty else point
 
     def hessian_product(self, point: Point | None, direction: Array) -> Array:
         """One pass for the loss's Hessian times a direction. A quadratic loss needs no point."""

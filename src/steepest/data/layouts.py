@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from steepest.data.block import Block
+from steepest.data.frames import Columns
 from steepest.data.tiles import parts
 from steepest.kernels.storage import ColumnMajor, Compressed, RowMajor
 from steepest.types import Array, Matrix
@@ -45,7 +46,9 @@ def in_place(block: Block, shift: Array) -> Any:
     if block.sparse:
         return compressed(block.shifted(shift))
     if "layout" not in block.memo:
-        block.memo["layout"] = _dense_layout(block.X) if isinstance(block.X, np.ndarray) else None
+        block.memo["layout"] = (_frame_layout if isinstance(block.X, Columns) else _dense_layout)(
+            block.X
+        )
     return block.memo["layout"]
 
 
@@ -91,7 +94,25 @@ def _dense_layout(X: Array) -> RowMajor | ColumnMajor | None:
         return None
     length = (n - 1) * down + (d - 1) * across + 1
     values = as_strided(X, (length,), (X.itemsize,), writeable=False)
-    return RowMajor(values, down, d) if across == 1 else ColumnMajor(values, across, d)
+    return (
+        RowMajor(values, down, d) if across == 1 else ColumnMajor(values, across * np.arange(d), d)
+    )
+
+
+def _frame_layout(X: Columns) -> ColumnMajor | None:
+    """Columns of one type, each found by its distance from the first in memory.
+
+    The layout does not keep the others alive: the block does.
+    """
+    kind = X.arrays[0].dtype
+    if kind not in (np.float32, np.float64) or not all(
+        column.dtype == kind and column.flags.aligned and column.flags.contiguous
+        for column in X.arrays
+    ):
+        return None
+    addresses = np.array([column.ctypes.data for column in X.arrays], np.int64)
+    starts = (addresses - addresses.min()) // kind.itemsize
+    return ColumnMajor(frozen(X.arrays[addresses.argmin()]), starts, len(starts))
 
 
 def _unsigned(indices: Array) -> Array:

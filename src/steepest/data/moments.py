@@ -177,14 +177,22 @@ class Gram(Moments):
 
 
 class Triangle(Moments):
-    """The factor R of a QR decomposition, so RᵀR is the Gram matrix. It loses no digits."""
+    """An R with RᵀR the Gram matrix, by reflections, which lose no digits.
+
+    It is the triangle of a QR decomposition once there are more rows than columns.
+    """
 
     @staticmethod
     def _sums(block: Block, shift: Array, unit: Array | None) -> tuple[float, Array, Array]:
-        root = np.zeros((1, len(shift) + 1))
+        root = np.zeros((0, len(shift) + 1))
         for tile in tiles.tiles(block, shift, unit):
             root = _stacked_root(root, tile)
-        return block.total_weight(), root[0, 1:] / root[0, 0], root[1:, 1:]
+        # One reflection gathers the column of ones in the first row, and so centres the others.
+        ones, rest = root[:, 0], root[:, 1:]
+        offset, length = ones @ rest / (ones @ ones), np.copysign(np.linalg.norm(ones), ones[0])
+        centred = rest[1:]
+        centred -= np.outer(ones[1:] / (length + ones[0]), length * offset + rest[0])
+        return block.total_weight(), offset, centred
 
     @staticmethod
     def _squares(second: Array) -> Array:
@@ -200,7 +208,8 @@ class Triangle(Moments):
 
 
 def _stacked_root(*rows: Array) -> Any:
-    return np.linalg.qr(np.vstack(rows), mode="r")
+    stacked = np.vstack(rows)
+    return np.linalg.qr(stacked, mode="r") if len(stacked) > stacked.shape[1] else stacked
 
 
 def _typical_row(block: Block) -> Array:

@@ -83,7 +83,11 @@ class Scoring:
             assert curvature is not None
             total = np.zeros_like(theta)
             for part, A, z in _scored(block, shift, theta):
-                y, weight, kept = frozen(part.y), frozen(part.weight), block.rows_of(part, curvature)
+                y, weight, kept = (
+                    frozen(part.y),
+                    frozen(part.weight),
+                    block.rows_of(part, curvature),
+                )
                 found.append(products.slopes(y, weight, self.loss, z, kept))
                 _multiply_back(A, z, total)
         block.memo["curvature"] = self.token, curvature

@@ -26,6 +26,8 @@ __all__ = ["Periodic", "Schedule", "Stepper", "row_numbers", "shuffle"]
 _VALUES_A_CALL = 2**24
 # Rows that cannot be read in place are gathered, a few such lots at a time.
 _VALUES_GATHERED = 2**18
+# A table this small (16 MB) is copied into rows once, which is quicker than gathering every epoch.
+_VALUES_COPIED = 2**21
 
 
 def row_numbers(piece: Block) -> Array:
@@ -111,13 +113,19 @@ class Stepper:
         return Target(frozen(block.y), self._frame.y_mean, 1 / self._frame.y_scale)
 
     def _fill_norms(self, norms: Array, piece: Block, block: Block) -> None:
-        for part in [block] if self._by_row(block) else parts(block):
+        X = in_place(block, self._scaling.shift)
+        as_it_is = isinstance(X, RowMajor | Compressed)
+        for part in [block] if as_it_is else parts(block):
             out = piece.rows_of(part, norms)
-            steps.inverse_norms(self._by_row(part) or row_major(part), self._scaling, self._m, out)
+            steps.inverse_norms(X if as_it_is else row_major(part), self._scaling, self._m, out)
 
     def _by_row(self, block: Block) -> RowMajor | Compressed | None:
         layout = in_place(block, self._scaling.shift)
-        return layout if isinstance(layout, RowMajor | Compressed) else None
+        if isinstance(layout, RowMajor | Compressed):
+            return layout
+        if "rows" not in block.memo and block.n_values <= _VALUES_COPIED:
+            block.memo["rows"] = row_major(block)
+        return block.memo.get("rows")
 
     def _lots(
         self, piece: Block, order: Array, batch: int, periodic: Periodic

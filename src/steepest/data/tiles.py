@@ -5,13 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from steepest.data.block import Block
+from steepest.data.frames import Columns
 from steepest.data.standardizer import Standardizer
 from steepest.types import Array
 
 # A tile should stay in a core's own cache between being written and being multiplied ...
-_TILE_VALUES = 2**17
+_TILE_VALUES = 72_000
 # ... but BLAS reaches its speed only on products that are a few thousand rows deep.
 _DEEP_ENOUGH = 2048
+_SHORT = 32
 # Columns between 1/MILD and MILD can be squared and summed as they are.
 MILD = 1e100
 
@@ -19,7 +21,9 @@ MILD = 1e100
 def parts(block: Block, width: int | None = None) -> Iterator[Block]:
     """The block in parts whose dense form, `width` values a row, is small."""
     width = width or block.n_columns
-    rows = max(_TILE_VALUES // width, min(2 * width, _DEEP_ENOUGH, 2**22 // width), 1)
+    # Tiles are larger where Python's part in each counts for more: short rows, and frames.
+    values = _TILE_VALUES * (2 if width <= _SHORT or isinstance(block.X, Columns) else 1)
+    rows = max(values // width, min(2 * width, _DEEP_ENOUGH, 2**22 // width), 1)
     return block.split(-(-len(block) // rows))
 
 
@@ -35,7 +39,7 @@ def tiles(block: Block, shift: Array, unit: Array | None = None) -> Iterator[Arr
         if len(buffer) < len(X) * width:
             buffer = np.empty((len(X) + 1) * width)
         # NumPy is quick along long runs only, so short rows are written column by column.
-        by_row = d > 32 and X.strides[1] <= X.strides[0]
+        by_row = d > _SHORT and X.strides[1] <= X.strides[0]
         tile = buffer[: len(X) * width].reshape((-1, width), order="C" if by_row else "F")
         tile[:, 0] = 1
         np.subtract(X, shift[:d], out=tile[:, 1 : d + 1], order="C" if by_row else "F")

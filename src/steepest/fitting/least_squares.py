@@ -12,7 +12,7 @@ from steepest.data.threads import add
 from steepest.diagnostics import notes
 from steepest.diagnostics.inference import Uncertainty
 from steepest.fitting.problem import Problem, finished_model
-from steepest.model import Model
+from steepest.model import INFERENCE_LIMIT, Model
 from steepest.results import GAP_FLOOR, Report
 from steepest.settings import Direct
 from steepest.solvers.factor import MATRIX_LIMIT
@@ -28,9 +28,12 @@ def applies(problem: Problem) -> bool:
     settings, rows = problem.settings, problem.rows
     if not isinstance(settings, Direct) or settings.loss != "squared":
         return False
+    if settings.l1 and settings.l1 != "cv" and rows.n_columns >= INFERENCE_LIMIT:
+        return False  # Most of the Gram matrix would belong to columns that l1 removes.
     if rows.n_columns < MATRIX_LIMIT:
         return True
-    plain = not settings.l1 and settings.l2 != "cv"
+    # A penalty lets an iterative method prove its gap.
+    plain = not settings.l1 and settings.l2 in (0, "auto")
     return plain and _is_wide(rows) and rows.n_values <= _WIDE_VALUES
 
 

@@ -62,7 +62,7 @@ def _multiply(X: Any, *others: Any) -> Any:
         for i in range(count):
             z[i] = theta[0]
         for j in range(X.n_columns):
-            start, centre, slope = uint64(j * X.stride + first), shift[j], theta[j + 1]
+            start, centre, slope = uint64(X.starts[j] + first), shift[j], theta[j + 1]
             for n in range(uint64(count)):
                 z[n] += (X.values[start + n] - centre) * slope
 
@@ -85,7 +85,7 @@ def _multiply_back(X: Any, *others: Any) -> Any:
 
     def by_column(X: Any, shift: Array, first: int, count: int, z: Array, total: Array) -> None:
         for j in range(X.n_columns):
-            start, centre = uint64(j * X.stride + first), shift[j]
+            start, centre = uint64(X.starts[j] + first), shift[j]
             part = 0.0
             for n in range(uint64(count)):
                 part = gather(part, (X.values[start + n] - centre) * z[n])

@@ -21,10 +21,10 @@ class RowMajor(NamedTuple):
 
 
 class ColumnMajor(NamedTuple):
-    """X[i, j] is values[j·stride + i]."""
+    """X[i, j] is values[starts[j] + i]. A frame's columns lie wherever its library put them."""
 
     values: Array
-    stride: int
+    starts: Array
     n_columns: int
 
 

@@ -37,7 +37,7 @@ def sums_by_column(
 ) -> None:
     """As `sums_by_row`."""
     for j in range(X.n_columns):
-        start = uint64(j * X.stride)
+        start = uint64(X.starts[j])
         first = second = 0.0
         for i in range(uint64(n_rows)):
             x = (X.values[start + i] - shift[j]) * weight_of(inverse, j)

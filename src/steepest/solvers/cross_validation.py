@@ -17,7 +17,7 @@ from steepest.penalties import Penalty
 from steepest.results import PenaltyPath
 from steepest.solvers.gauge import Gauge
 from steepest.solvers.least_squares import NormalEquations
-from steepest.solvers.newton import approach
+from steepest.solvers.newton import Newton
 from steepest.types import Array
 
 FOLDS = 5
@@ -150,9 +150,14 @@ class RowFolds(Folds):
         self.weights = np.array([held.weight for held in self._held])
         self.start = objective.flat_model()
         self.pull = objective.evaluate(self.start).gradient
+        self._last: dict[int, Newton] = {}
 
     def fit(self, fold: int, penalty: Penalty, start: Array) -> Array:
-        return approach(Gauge(replace(self._kept[fold], penalty=penalty), _PATH_TOL), start).theta
+        gauge = Gauge(replace(self._kept[fold], penalty=penalty), _PATH_TOL)
+        last = self._last.get(fold)
+        carry_on = last is not None and last.point.theta is start
+        self._last[fold] = last.under(gauge) if last and carry_on else Newton.at(gauge, start)
+        return self._last[fold].approach().theta
 
     def held_out_loss(self, fold: int, theta: Array) -> float:
         return self._held[fold].evaluate(theta).loss

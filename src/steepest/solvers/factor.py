@@ -80,23 +80,30 @@ def factor_root(root: Array, resolution: Array, ridge: Array | None = None) -> F
     wide = 2 * len(root) < root.shape[1]
     if ridge is not None and wide:
         # The optimum lies in the span of the rows, once the ridge is the same in all directions.
-        _, values, vectors = _svd(root / np.sqrt(ridge))
+        values, vectors = _svd(root / np.sqrt(ridge))
         return Factor(vectors.T / np.sqrt(ridge)[:, None] / np.hypot(values, 1), None)
     if ridge is not None:
         root = np.vstack([root, np.diag(np.sqrt(ridge))])
     if not wide:
         root = np.vstack([root, np.zeros((max(root.shape[1] - len(root), 0), root.shape[1]))])
-    _, values, vectors = _svd(root)
+    values, vectors = _svd(root)
     basis = vectors.T
     real = values**2 > _floor(basis, 1, values.max(initial=0) ** 2, resolution)
     inverse = basis[:, real] / values[real] * np.any(root, axis=0, keepdims=True).T
     return Factor(inverse, None if wide else basis[:, ~real])
 
 
-def _svd(matrix: Array) -> tuple[Array, Array, Array]:
+def _svd(matrix: Array) -> tuple[Array, Array]:
+    """The singular values, and the right singular vectors as rows."""
+    if 0 < 2 * len(matrix) < matrix.shape[1]:
+        # The rows' Gram matrix is several times quicker, and will do if they are far from dependent.
+        squares, left = np.linalg.eigh(matrix @ matrix.T)
+        if squares[0] > _WEAK**0.5 * squares[-1]:
+            values = np.sqrt(squares)
+            return values, (left / values).T @ matrix
     # LAPACK is several times quicker on a tall matrix than on its transpose.
-    right, values, left = np.linalg.svd(matrix.T, full_matrices=False)
-    return left.T, values, right.T
+    right, values, _ = np.linalg.svd(matrix.T, full_matrices=False)
+    return values, right.T
 
 
 def _floor(basis: Array, scale: Array | int, top: float, resolution: Array) -> Array:

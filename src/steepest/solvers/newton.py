@@ -40,6 +40,24 @@ class Newton(Method):
         self._stand_in, self._damping = stand_in, 0.0
         self._step = self._plan(math.inf)
 
+    @classmethod
+    def at(cls, gauge: Gauge, theta: Array) -> "Newton":
+        return cls(gauge, gauge.objective.evaluate(theta))
+
+    def under(self, gauge: Gauge) -> "Newton":
+        """The method going on under another penalty, with what it knows of the loss."""
+        new, old = gauge.objective.penalty, self.objective.penalty
+        point = self.point.penalized(Penalty(new.l1 - old.l1, new.l2 - old.l2))
+        model = self._stand_in or (self._gauge.has_matrix and self._gauge.matrix(self.point))
+        return Newton(gauge, point, model.under(gauge.objective, point) if model else None)
+
+    def approach(self, steps: int = 50) -> Point:
+        """A point that is believed to be within the gauge's tol, with no proof."""
+        for epoch in range(steps):
+            if self._gauge.close(self.point, self.expected) or self.advance(epoch):
+                break
+        return self.point
+
     def advance(self, epoch: int) -> str | None:
         gauge, before = self._gauge, self.point
         if self._stand_in and gauge.knows_step(before):
@@ -107,15 +125,13 @@ def start_newton(gauge: Gauge) -> Newton:
             l2[0] = 0
             sample = replace(sample, penalty=Penalty(sample.penalty.l1, l2))
             rough = Gauge(sample, 0.3 / _SAMPLE_ROWS)
-            found = approach(rough, sample.flat_model())
+            found = Newton.at(rough, sample.flat_model()).approach()
             start = objective.evaluate(found.theta)
             if start.size < objective.baseline * 1.1:
-                hessian = rough.matrix(found).hessian
-                same = MatrixModel(objective, start, hessian)
-                return Newton(gauge, start, same if same.free.sum() == len(hessian) else None)
+                return Newton(gauge, start, rough.matrix(found).under(objective, start))
     hinged = isinstance(objective.loss, SquaredHinge)
     theta = dual_start(objective, gauge.tol) if hinged and _is_wide(objective) else None
-    return Newton(gauge, objective.evaluate(_eased_in(objective) if theta is None else theta))
+    return Newton.at(gauge, _eased_in(objective) if theta is None else theta)
 
 
 def _is_wide(objective: Objective) -> bool:
@@ -137,17 +153,9 @@ def _eased_in(objective: Objective) -> Array:
     top = float((pull / (penalty.l1 + penalty.l2 / 10)[1:]).max())
     for stage in range(min(int(math.log(max(top, 1), _EASING)), _MOST_STAGES) - 1, 0, -1):
         stronger = Penalty(penalty.l1 * _EASING**stage, penalty.l2 * _EASING**stage)
-        theta = approach(Gauge(replace(objective, penalty=stronger), _STAGE_TOL), theta).theta
+        gauge = Gauge(replace(objective, penalty=stronger), _STAGE_TOL)
+        theta = Newton.at(gauge, theta).approach().theta
     return theta
-
-
-def approach(gauge: Gauge, start: Array, steps: int = 50) -> Point:
-    """A point that Newton's method believes to be within the gauge's tol, with no proof."""
-    method = Newton(gauge, gauge.objective.evaluate(start))
-    for epoch in range(steps):
-        if gauge.close(method.point, method.expected) or method.advance(epoch):
-            break
-    return method.point
 
 
 def find_separation(objective: Objective, point: Point) -> Array | None:

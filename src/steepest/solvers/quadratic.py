@@ -100,6 +100,11 @@ class MatrixModel:
     def times(self, move: Array) -> Array:
         return self._spread(self.hessian @ self._pick(move))
 
+    def under(self, objective: Objective, point: Point) -> "MatrixModel | None":
+        """This Hessian as a stand-in for a like problem's, if the same weights are free there."""
+        model = MatrixModel(objective, point, self.hessian)
+        return model if np.array_equal(model.free, self.free) else None
+
     def updated(self, before: Point, after: Point) -> "MatrixModel":
         """A stand-in for the Hessian at `after`, by a BFGS update."""
         move = self._pick(after.theta - before.theta)

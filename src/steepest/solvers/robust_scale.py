@@ -8,7 +8,7 @@ from steepest.data.block import Block
 from steepest.data.rows import Rows
 from steepest.objective import Objective
 from steepest.solvers.gauge import Gauge
-from steepest.solvers.newton import approach
+from steepest.solvers.newton import Newton
 from steepest.types import Array
 
 # Huber's 1.345 standard deviations (95% efficiency on normal errors), in median absolute values.
@@ -47,7 +47,7 @@ class TargetSample:
         for _ in range(_MOST_ROUNDS):
             loss = objective.loss._replace(delta=delta)
             gauge = Gauge(replace(objective, loss=loss, baseline=self.baseline(delta)), 1e-8)
-            theta = approach(gauge, theta).theta
+            theta = Newton.at(gauge, theta).approach().theta
             # Each weight can make one residual vanish, so that many of the smallest are skipped.
             skipped = np.count_nonzero(theta) / count
             if skipped > 0.9:
