@@ -51,6 +51,7 @@ FITTING = {
         bool, "", "Off, penalties and rates act on raw values.", "--standardize/--no-standardize"
     ),
     "memory": option(str, "SIZE", "Beyond this, rows go to temporary files. Default 1GB."),
+    "scheduler": option(str, "ADDRESS|local", "Read and fit on this Dask cluster."),
 }
 READING = {
     "separator": option(str, "S", "A character, or comma, semicolon, tab, bar or space."),

@@ -13,7 +13,7 @@ from steepest.tables.scores import Errors, Hits, Scores
 from steepest.tables.target import Label
 
 # What `fit` shows of a large model, so that the whole result stays near 50 lines.
-SHOWN_COLUMNS, SHOWN_COEFFICIENTS, SHOWN_CLASSES = 8, 16, 8
+SHOWN_FILES, SHOWN_COLUMNS, SHOWN_COEFFICIENTS, SHOWN_CLASSES = 5, 8, 16, 8
 
 
 def print_model(model: TableModel, as_json: bool, whole: bool) -> None:
@@ -47,7 +47,13 @@ def score_lines(
 
 def _model_lines(model: TableModel, whole: bool) -> Iterator[str]:
     table, account = model.table, model.table.account
-    yield from account.read if account else ()
+    read = account.read if account else []
+    if not whole and len(read) > SHOWN_FILES:
+        read = [
+            *read[:SHOWN_FILES],
+            f"And {len(read) - SHOWN_FILES:,} more; `steepest show` has all.",
+        ]
+    yield from read
     yield f"{table.target.describe()}, on {names.counted(model.model.n_rows, 'row')}."
     yield ""
     yield from _column_lines(model, whole)

@@ -10,7 +10,7 @@ from typing import IO, Generic, Self, TypeVar
 import numpy as np
 
 from steepest.data.block import Block, join
-from steepest.data.rows import MemoryRows, Result, Rows
+from steepest.data.rows import MemoryRows, Result, Rows, size_of
 from steepest.data.threads import ordered_total
 
 Item = TypeVar("Item")
@@ -88,11 +88,11 @@ class DiskRows(Rows):
             self.n_rows += len(block)
             self.n_values += block.n_values
             self.n_columns, self.sparse = block.n_columns, block.sparse
-            size += _size(block)
+            size += size_of(block)
             # A pass gets a gradient or a Gram matrix for each part, which must not outweigh it.
             most = block.n_values // block.n_columns // (1 if block.sparse else block.n_columns)
-            for part in block.split(min(_size(block) * _BLOCKS_IN_A_PIECE // piece_size, most)):
-                spool.append(part, _size(part))
+            for part in block.split(min(size_of(block) * _BLOCKS_IN_A_PIECE // piece_size, most)):
+                spool.append(part, size_of(part))
         self._n_pieces = min(-(-size // piece_size), len(spool))
 
     def total(self, function: Callable[[Block], Result]) -> Result:
@@ -116,7 +116,7 @@ def stored(blocks: Iterable[Block], room: int) -> Iterator[Rows]:
     blocks, held, size = iter(blocks), [], 0
     for block in blocks:
         held.append(block)
-        size += _size(block)
+        size += size_of(block)
         if size > room:
             with Spool[Block](0) as spool:
                 yield DiskRows(_draining(held, blocks), spool, room)
@@ -129,9 +129,3 @@ def _draining(held: list[Block], rest: Iterator[Block]) -> Iterator[Block]:
     while held:
         yield held.pop(0)
     yield from rest
-
-
-def _size(block: Block) -> int:
-    """Bytes for the values and their column numbers, if sparse, and for targets and weights."""
-    value_bytes, row_bytes = 12 if block.sparse else 8, 8 if block.weight is None else 16
-    return value_bytes * block.n_values + row_bytes * len(block)

@@ -55,7 +55,7 @@ class Rows(ABC):
         """About `size` rows, the same ones every time, brought into memory."""
         if size >= self.n_rows:
             return self
-        return MemoryRows([join(self.total(partial(_drawn, size / self.n_rows)))])
+        return MemoryRows([join(self.total(partial(drawn, size / self.n_rows)))])
 
 
 class MemoryRows(Rows):
@@ -102,6 +102,12 @@ class _Changed(Rows):
         return map(self._change, self._rows.pieces(rng))
 
 
+def size_of(block: Block) -> int:
+    """Bytes for the values and their column numbers, if sparse, and for targets and weights."""
+    value_bytes, row_bytes = 12 if block.sparse else 8, 8 if block.weight is None else 16
+    return value_bytes * block.n_values + row_bytes * len(block)
+
+
 def _block_count(block: Block) -> int:
     """One, or an even number. It never depends on the machine, so neither do the sums."""
     work = block.n_values + len(block)
@@ -116,7 +122,7 @@ def _after(change: Callable[[Block], Block], function: Callable, block: Block) -
     return function(change(block))
 
 
-def _drawn(share: float, block: Block) -> list[Block]:
+def drawn(share: float, block: Block) -> list[Block]:
     """One row from each stretch of 1/share rows, which costs nothing for the rows passed over."""
     count = max(round(share * len(block)), 1)
     jitter = np.random.default_rng(block.start).random(count)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import fields
+from functools import partial
 from inspect import signature
 from typing import Any, ClassVar, Self
 
@@ -14,6 +15,7 @@ from sklearn.utils.validation import validate_data
 
 from steepest import modelfile
 from steepest.data.arrays import as_matrix, as_target, as_vector, as_weights
+from steepest.data.cluster import is_dask
 from steepest.data.frames import column_names
 from steepest.data.labels import encode_labels
 from steepest.data.rows import MemoryRows
@@ -23,7 +25,7 @@ from steepest.estimators.display import Displayed
 from steepest.estimators.warnings import warn
 from steepest.fitting import Problem, Start, fit_problem
 from steepest.losses import LOSSES, loss_names
-from steepest.model import Model
+from steepest.model import Model, winners
 from steepest.settings import Settings
 from steepest.types import Array
 
@@ -80,7 +82,7 @@ class Estimator(Displayed, BaseEstimator):
 
     def predict(self, X: Any) -> Array:
         """The predicted target, or label, of each row."""
-        return self.model_.predict(self._same_columns(X))
+        return self._apply(Model.predict, X)
 
     def summary(self, level: float = 0.95) -> Summary:
         """The coefficients with standard errors, tests and confidence intervals."""
@@ -111,8 +113,7 @@ class Estimator(Displayed, BaseEstimator):
         return self
 
     def _problem(self, X: Any, y: Any, sample_weight: Any) -> Problem:
-        settings, matrix = self._settings(), as_matrix(X)
-        n_rows = matrix.shape[0]
+        settings = self._settings()
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
@@ -120,11 +121,30 @@ class Estimator(Displayed, BaseEstimator):
         if getattr(y, "shape", ())[1:] == (1,):
             message = "A column-vector y was passed when a 1d array was expected; using its column."
             warn(message, DataConversionWarning)
+        if is_dask(X):
+            from steepest.data.cluster.inputs import rows_of
+            from steepest.data.cluster.rows import refuse_serial
+
+            refuse_serial(settings)
+            rows, classes = rows_of(X, y, sample_weight, self._classifies)
+            return Problem(rows, settings, column_names(X), classes)
+        matrix = as_matrix(X)
+        n_rows = matrix.shape[0]
         weight, classes = as_weights(sample_weight, n_rows), None
         if self._classifies:
             classes, y = encode_labels(as_vector(y, "y", n_rows), weight)
-        rows = MemoryRows.of(matrix, as_target(y, n_rows), weight)
-        return Problem(rows, settings, column_names(X), classes)
+        in_memory = MemoryRows.of(matrix, as_target(y, n_rows), weight)
+        return Problem(in_memory, settings, column_names(X), classes)
+
+    def _apply(self, method: Callable[[Model, Any], Any], X: Any) -> Any:
+        """A method of the model on X; lazily, if X is a Dask collection."""
+        model = self.model_
+        if not is_dask(X):
+            return method(model, self._same_columns(X))
+        from steepest.data.cluster.outputs import lazily
+
+        self._same_columns(X._meta)
+        return lazily(partial(method, model), X)
 
     def _settings(self) -> Settings:
         values = {name: getattr(self, name) for name in self._parameters}
@@ -160,7 +180,15 @@ class Regressor(RegressorMixin, Estimator):
 
     def predict_interval(self, X: Any, level: float = 0.95) -> tuple[Array, Array]:
         """(low, high), between which each new row's target falls with probability `level`."""
-        return self.model_.predict_interval(self._same_columns(X), level)
+        return self._apply(partial(Model.predict_interval, level=level), X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², as in scikit-learn."""
+        if not is_dask(X):
+            return super().score(X, y, sample_weight)
+        from steepest.data.cluster.outputs import r2
+
+        return r2(self.predict(X), y, sample_weight)
 
 
 def has_probabilities(estimator: "Classifier") -> bool:
@@ -182,10 +210,19 @@ class Classifier(ClassifierMixin, Estimator):
 
     def decision_function(self, X: Any) -> Array:
         """Each row's score for the second of two classes, or for each of three or more."""
-        scores = self.model_.scores(self._same_columns(X))
+        scores = self._apply(Model.scores, X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     @available_if(has_probabilities)
     def predict_proba(self, X: Any) -> Array:
         """Each row's probability for each of `classes_`."""
-        return self.model_.predict_proba(self._same_columns(X))
+        return self._apply(Model.predict_proba, X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows that get their own label, as in scikit-learn."""
+        if not is_dask(X):
+            return super().score(X, y, sample_weight)
+        from steepest.data.cluster.outputs import accuracy
+
+        chosen = self._apply(lambda model, part: winners(model.scores(part)), X)
+        return accuracy(chosen, self.classes_, y, sample_weight)

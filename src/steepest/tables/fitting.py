@@ -1,11 +1,15 @@
 """`steepest.fit`: read once, learn the columns, fit, and score on rows that were held out."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from steepest.data.cluster import is_dask
+from steepest.data.cluster.connection import connected, on_cluster
 from steepest.errors import DivergenceError, warn_if_short
 from steepest.fitting import fit_rows
 from steepest.tables import intake, names
@@ -32,9 +36,9 @@ ROWS_FOR_LEAKAGE = 5
 def fit(source: Source, target: str | None = None, **options: Any) -> TableModel:
     """Fit a linear model to a table with any kinds of column.
 
-    `source` is a path, a glob, a list of them, or a pandas or Polars frame. `target` is a
-    column's name, "first" or "last". `options` are those of the command `steepest fit`, such as
-    `task`, `l2`, `ignore`, `test` and `holdout`; `Options` lists them.
+    `source` is a path, a glob, a list of them, or a pandas, Polars or Dask frame. `target`
+    is a column's name, "first" or "last". `options` are those of the command `steepest fit`, such
+    as `task`, `l2`, `ignore`, `test` and `holdout`; `Options` lists them.
     """
     allowed = [field.name for field in fields(Options)]
     if unknown := sorted(options.keys() - allowed):
@@ -50,7 +54,7 @@ def fit_table(source: Source, options: Options, status: Status = lambda *_: None
         paths(options.test)  # a mistyped name should not cost a whole fit
     log = Log()
     notes = log.notes
-    with intake.read(source, options, log, status) as found:
+    with _read(source, options, log, status) as found:
         chosen, notations, survey = found.chosen, found.notations, found.survey
         tally = survey.tallies[chosen.target]
         target = Target.learn(chosen.target, notations[chosen.target], tally, options.classifies)
@@ -71,6 +75,19 @@ def fit_table(source: Source, options: Options, status: Status = lambda *_: None
     notes += _leakage(model, train)
     model.table.account = Account(log.read, left_out, notes, train, test, options.test is None)
     return model
+
+
+@contextmanager
+def _read(source: Source, options: Options, log: Log, status: Status) -> Iterator[Intake]:
+    """Read on the cluster that is named, or that a Dask frame has; else in this process."""
+    with connected(options.scheduler) if options.scheduler else nullcontext():
+        read = intake.read
+        if options.scheduler or (is_dask(source) and on_cluster()):
+            from steepest.tables import cluster
+
+            read = cluster.read
+        with read(source, options, log, status) as found:
+            yield found
 
 
 @dataclass(frozen=True)

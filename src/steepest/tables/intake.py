@@ -55,10 +55,9 @@ def read(source: Source, options: Options, log: Log, status: Status) -> Iterator
     # The rows are held twice, as typed columns and as numbers.
     with Spool[pl.DataFrame](options.room // 2) as spool:
         with Reader(source, options, log) as reader:
-            positions = [] if reader.sheet.has_header else reader.sheet.columns
+            positions = reader.sheet.positions
             chosen, survey = Selection.of(reader.sheet, options), Survey()
-            typed = reader.batches({name: name for name in chosen.wanted}, chosen.known)
-            for batch in labelled(typed, reader, chosen.target, chosen.weight):
+            for batch in labelled(chosen.batches(reader), reader, chosen.target, chosen.weight):
                 survey += Survey.of(batch, chosen.target, chosen.weight)
                 spool.append(batch, batch.estimated_size())
                 status(f"Reading: {survey.rows:,} rows", None)

@@ -67,6 +67,7 @@ class Options(Reading):
     test: Any = None
     holdout: float | None = None
     memory: str | int = "1GB"
+    scheduler: str | None = None
     seed: int = 0
     method: str = "auto"
     loss: str | None = None
@@ -90,6 +91,8 @@ class Options(Reading):
             raise ValueError("Give a test file or a holdout share, not both.")
         if not (isinstance(self.seed, int) and self.seed >= 0):
             raise ValueError(f"seed must be a whole number of 0 or more; got {self.seed!r}.")
+        if not isinstance(self.scheduler, str | None):
+            raise ValueError(f"scheduler must be an address or 'local'; got {self.scheduler!r}.")
         # A mistake in these should show now, not after a large file has been read.
         classifies = self.settings(self.classifies is True).classifies
         if self.task and classifies != (self.task == "classification"):

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
+import polars as pl
+
 from steepest.tables import names
 from steepest.tables.formats.sheet import Sheet
 from steepest.tables.identifiers import named_like_id
 from steepest.tables.limits import MAX_LEVELS
 from steepest.tables.notation import NUMBER, TEXT, Notation
 from steepest.tables.options import Options
+from steepest.tables.reader import Reader
 from steepest.tables.survey import Survey, Tally
 from steepest.tables.target import FEW_VALUES, name_target
 
@@ -44,17 +47,12 @@ class Selection:
         features = [name for name in sheet.columns if name in offered]
         return cls(target, weight, features, use, categorical)
 
-    @property
-    def wanted(self) -> list[str]:
-        """Every column that is read."""
-        return [*self.features, self.target, *([self.weight] if self.weight else [])]
-
-    @property
-    def known(self) -> dict[str, Notation]:
-        """The kinds that are not to be guessed."""
-        return dict.fromkeys(self.categorical, TEXT) | (
-            {self.weight: NUMBER} if self.weight else {}
-        )
+    def batches(self, reader: Reader) -> Iterator[pl.DataFrame]:
+        """Yield these columns of the reader's source, typed."""
+        weight = [self.weight] if self.weight else []
+        wanted = [*self.features, self.target, *weight]
+        known = dict.fromkeys(self.categorical, TEXT) | dict.fromkeys(weight, NUMBER)
+        return reader.batches({name: name for name in wanted}, known)
 
     def left_out(self, notations: dict[str, Notation], survey: Survey) -> dict[str, str]:
         """Return the reason for each column that should not go into the model."""

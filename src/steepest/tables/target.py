@@ -1,5 +1,6 @@
 """The column to predict: whether it holds amounts or classes, and its values as numbers."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Self
 
@@ -117,10 +118,27 @@ def labelled(
     batches: Iterable[pl.DataFrame], reader: Reader, target: str, weight: str | None
 ) -> Iterator[pl.DataFrame]:
     """Yield the rows that have a target and weigh something, and add a note on the others."""
-    used = unlabelled = weightless = 0
+    used, skipped = False, Counter[str]()
+    for batch in usable(batches, reader, target, weight, skipped):
+        used = True
+        yield batch
+    if not used:
+        raise ValueError(f"{reader.sheet.name} has no rows with a value of {target!r}.")
+    reader.log.notes.extend(skipped_notes(skipped))
+
+
+def usable(
+    batches: Iterable[pl.DataFrame],
+    reader: Reader,
+    target: str,
+    weight: str | None,
+    skipped: Counter[str],
+) -> Iterator[pl.DataFrame]:
+    """`labelled` for a part of a source: it only counts the other rows, by reason."""
     for batch in batches:
         if missing := batch[target].null_count():
-            batch, unlabelled = batch.filter(batch[target].is_not_null()), unlabelled + missing
+            batch = batch.filter(batch[target].is_not_null())
+            skipped[f"no value of {target!r}"] += missing
         if weight is not None:
             weights = batch[weight].cast(pl.Float64).to_numpy()
             for row in np.flatnonzero(~(weights >= 0))[:1].tolist():
@@ -128,16 +146,16 @@ def labelled(
                     f"{reader.sheet.place(batch[LINE][row])}, column {weight!r}: a weight must be "
                     f"0 or more; it is {'missing' if np.isnan(weights[row]) else weights[row]}."
                 )
-            batch, weightless = batch.filter(weights > 0), weightless + int((weights == 0).sum())
+            batch = batch.filter(weights > 0)
+            skipped["a weight of 0"] += len(weights) - batch.height
         if batch.height:
-            used += batch.height
             batch.drop_in_place(LINE)
             yield batch
-    if not used:
-        raise ValueError(f"{reader.sheet.name} has no rows with a value of {target!r}.")
-    for count, why in ((unlabelled, f"no value of {target!r}"), (weightless, "a weight of 0")):
-        if count:
-            reader.log.notes.append(f"Skipped {names.counted(count, 'row')} with {why}.")
+
+
+def skipped_notes(skipped: Counter[str]) -> list[str]:
+    """Return a note for each reason that `usable` has counted."""
+    return [f"Skipped {names.counted(n, 'row')} with {why}." for why, n in skipped.items() if n]
 
 
 def _weights(tally: Tally) -> dict:

@@ -14,7 +14,7 @@ from steepest.tables.formats.sheet import Sheet, numbered, rows_per_batch
 BATCHES_IN_A_SLICE = 4
 
 
-def read_frame(frame: Any) -> Sheet:
+def read_frame(frame: Any, name: str = "the frame") -> Sheet:
     """Return a Polars or pandas frame as a sheet. Its rows count from 0, as an array's do."""
     if isinstance(frame, pl.LazyFrame):
         frame = frame.collect()
@@ -23,7 +23,7 @@ def read_frame(frame: Any) -> Sheet:
         series = (_from_pandas(frame.iloc[:, j]) for j in range(len(columns)))
         frame = pl.DataFrame(dict(zip(columns, series, strict=True)))
     parts = frame.iter_slices(rows_per_batch(frame.width))
-    return Sheet("the frame", columns, _numbered(parts, columns, 0), counts_in="row")
+    return Sheet(name, columns, _numbered(parts, columns, 0), counts_in="row")
 
 
 def read_parquet(path: str) -> Sheet:

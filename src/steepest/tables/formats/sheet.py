@@ -43,6 +43,11 @@ class Sheet:
     plain: set[str] = field(default_factory=set)
     """Columns that the consumer has found to be plain numbers, which a format may parse at once."""
 
+    @property
+    def positions(self) -> list[str]:
+        """All columns in order, if the source has no names for them."""
+        return [] if self.has_header else self.columns
+
     def find(self, wanted: Iterable[str]) -> list[str]:
         """Return this sheet's spelling of each name, or say which are missing."""
         doubts = ["with no header (--header)"] * (not self.has_header)

@@ -5,27 +5,45 @@ import os
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
+from steepest.data.cluster import is_dask
 from steepest.tables.formats import delimited, frames, libsvm
 from steepest.tables.formats.sheet import Sheet
 from steepest.tables.formats.text import open_text
 from steepest.tables.options import Reading
 
 Source: TypeAlias = Any
-"""A path, a glob, "-" for standard input, a list of those, or a pandas or Polars frame."""
+"""A path, a glob, "-" for standard input, a list of those, or a pandas, Polars or Dask frame."""
 
 WORKBOOKS = (".xls", ".xlsx", ".xlsm", ".xlsb", ".ods")
 
 
+class Partition(NamedTuple):
+    """One of the pandas frames that make up a Dask frame."""
+
+    frame: Any
+    number: int
+
+
 def sheets(source: Source, reading: Reading) -> Generator[Sheet]:
     """Yield each table of a source. A file stays open until the next is asked for."""
-    if hasattr(source, "collect_schema") or (hasattr(source, "iloc") and source.ndim == 2):
+    if isinstance(source, Partition):
+        yield frames.read_frame(source.frame, f"partition {source.number}")
+    elif not is_frame(source):
+        for path in paths(source):
+            with _open(path, reading) as sheet:
+                yield sheet
+    elif is_dask(source):
+        for number, part in enumerate(source.partitions):
+            yield from sheets(Partition(part.compute(), number), reading)
+    else:
         yield frames.read_frame(source)
-        return
-    for path in paths(source):
-        with _open(path, reading) as sheet:
-            yield sheet
+
+
+def is_frame(source: Source) -> bool:
+    """Say whether a source is a frame of any library, without importing one."""
+    return hasattr(source, "collect_schema") or (hasattr(source, "iloc") and source.ndim == 2)
 
 
 def paths(source: Source) -> list[str]:

@@ -1,0 +1,127 @@
+"""A source read by the workers of a Dask cluster, a file or a frame's partition each.
+
+The columns, the split and the model are those that reading it in one process gives.
+"""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate
+from operator import attrgetter
+from typing import Any
+
+import polars as pl
+
+from steepest.data.block import Block
+from steepest.data.cluster import is_dask
+from steepest.data.cluster.inputs import partitions_of
+from steepest.data.cluster.partitions import Partitions
+from steepest.data.cluster.rows import ClusterRows, refuse_serial
+from steepest.data.rows import Result, Rows
+from steepest.settings import Settings
+from steepest.tables.description import Table
+from steepest.tables.formats.sources import Partition, Source, is_frame, paths
+from steepest.tables.holdout import Split
+from steepest.tables.intake import Batches, Intake, Status, blocks
+from steepest.tables.notation import Notation
+from steepest.tables.options import Options
+from steepest.tables.reader import Log, Reader
+from steepest.tables.selection import Selection
+from steepest.tables.survey import Survey
+from steepest.tables.target import skipped_notes, usable
+
+Notations = dict[str, Notation]
+
+
+@dataclass(frozen=True)
+class _Part:
+    """One source as a worker has read it."""
+
+    batches: list[pl.DataFrame]
+    notations: Notations
+    log: Log
+    skipped: Counter[str]
+
+    def __sizeof__(self) -> int:
+        """Dask goes by this in choosing what to move and what to spill."""
+        return int(sum(batch.estimated_size() for batch in self.batches))
+
+
+@contextmanager
+def read(source: Source, options: Options, log: Log, status: Status) -> Iterator[Intake]:
+    """Read a source on the current cluster, whose workers keep the rows."""
+    refuse_serial(options.settings(options.classifies is True))
+    sources, options = _sources(source), replace(options, test=None)  # no test rows travel
+    status(f"Reading {len(sources):,} partitions", None)
+    chosen, positions, notations = sources.first().map(partial(_opening, options)).total()
+    while True:
+        parts = sources.map(partial(_read, options, chosen, notations)).kept()
+        guesses, logs, skipped = zip(*parts.map(_facts).gathered(), strict=True)
+        # Of a column that starts empty, the first partition with a value says what kind it is.
+        notations = {name: kind for each in guesses[::-1] for name, kind in each.items()}
+        if all(each[name].kind == notations[name].kind for each in guesses for name in each):
+            break
+    batches = _OnWorkers(parts.map(attrgetter("batches")))
+    survey = batches.total(partial(Survey.of_all, target=chosen.target, weight=chosen.weight))
+    if not survey.rows:
+        raise ValueError(f"No partition has a row with a value of {chosen.target!r}.")
+    for each in logs:
+        log.read.extend(each.read)
+        log.notes.extend(each.notes)
+    log.notes.extend(skipped_notes(sum(skipped, Counter())))
+    yield Intake(chosen, positions, notations, survey, batches)
+
+
+@dataclass(frozen=True)
+class _OnWorkers:
+    partitions: Partitions[Any]
+    """Each is an iterable of batches."""
+
+    def total(self, function: Callable[[Iterable[pl.DataFrame]], Result]) -> Result:
+        return self.partitions.map(function).total()
+
+    def split(self, split: Split) -> tuple[Batches, Batches]:
+        counts = self.partitions.map(split.counts).gathered()
+        before = [dict(each) for each in accumulate(counts[:-1], initial=Counter())]
+        sides = (self.partitions.map(partial(split.side, held), before) for held in (False, True))
+        train, test = map(_OnWorkers, sides)
+        return train, test
+
+    def rows(self, table: Table, settings: Settings) -> AbstractContextManager[Rows]:
+        numbers = self.partitions.map(partial(_blocks, table, settings))
+        return nullcontext(ClusterRows.of(numbers.kept()))
+
+
+def _sources(source: Source) -> Partitions[Source]:
+    if is_dask(source) and is_frame(source):
+        return Partitions(partitions_of(source)).map(Partition, range(source.npartitions))
+    if is_frame(source) or "-" in (files := paths(source)):
+        raise ValueError("A cluster reads a Dask frame, or files that its workers can open.")
+    return Partitions([os.path.abspath(path) for path in files])
+
+
+def _opening(options: Options, source: Source) -> tuple[Selection, list[str], Notations]:
+    """The columns, and the kinds that the first batch shows."""
+    with Reader(source, options, Log()) as reader:
+        chosen = Selection.of(reader.sheet, options)
+        next(chosen.batches(reader), None)
+        return chosen, reader.sheet.positions, reader.notations
+
+
+def _read(options: Options, chosen: Selection, known: Notations, source: Source) -> _Part:
+    log, skipped = Log(), Counter[str]()
+    with Reader(source, options, log) as reader:
+        reader.notations.update(known)
+        batches = usable(chosen.batches(reader), reader, chosen.target, chosen.weight, skipped)
+        return _Part(list(batches), reader.notations, log, skipped)
+
+
+def _facts(part: _Part) -> tuple[Notations, Log, Counter[str]]:
+    return part.notations, part.log, part.skipped
+
+
+def _blocks(table: Table, settings: Settings, batches: Iterable[pl.DataFrame]) -> list[Block]:
+    return list(blocks(table, settings, batches))
