@@ -188,8 +188,14 @@ def test_a_damaged_part_is_named(name, place, value, path):
         steepest.load(changed(name, place, value, path))
 
 
+@pytest.mark.parametrize("rows", ["train", "test"])
+def test_scores_without_a_baseline_are_refused(rows, path):
+    with pytest.raises(ValueError, match=r"damaged.*baseline"):
+        steepest.load(changed("table-regression", f"table.account.{rows}.baseline", None, path))
+
+
 def test_random_damage_gives_a_result_or_a_clear_error(tmp_path):
-    opened = [try_seed(seed, tmp_path) for seed in range(150)]
+    opened = [try_seed(seed, tmp_path) for seed in [*range(150), 43673, 44789]]
     assert 0 < sum(opened) < len(opened)
 
 

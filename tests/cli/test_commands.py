@@ -109,6 +109,14 @@ def test_score_agrees_with_numpy_for_an_estimators_model_too(cli, model, exact, 
         assert_allclose(found["r2"], 1 - np.mean((A_test @ theta - y_test) ** 2) / y_test.var())
 
 
+@pytest.mark.parametrize("kind", ["S1", "datetime64[D]", "timedelta64[h]"])
+def test_labels_that_no_table_can_hold_are_refused(kind, cli):
+    steepest.LinearClassifier().fit([[0], [1]], np.array([1, 2]).astype(kind)).save("model.json")
+    status, _, err = cli("show", "model.json")
+    assert status == 2
+    assert "labels are of the type" in err
+
+
 @pytest.fixture
 def hostile():
     labels = ["=1+1", "\x1b[2Jno"]
@@ -131,7 +139,6 @@ def test_classes_get_counts_and_probabilities_and_text_stays_text(cli, hostile):
         assert (row["prediction"] == "'=1+1") == (chance > 0.5)
 
 
-@pytest.mark.xfail(reason="fit takes the perceptron's warning for a failure")
 def test_a_perceptron_that_ends_on_its_best_weights_is_done(cli, hostile):
     status, _, err = cli("fit", hostile, "-t", "y", "--method", "perceptron")
     assert status == 0
@@ -157,7 +164,8 @@ def test_a_fit_that_diverges_saves_nothing_and_one_that_falls_short_is_marked(cl
         ([*FIT, "--l2", "much"], "l2 must be"),
         ([*FIT, "--batch-size", "few"], "--batch-size"),
         ([*FIT, "-o", "nowhere/model.json"], "a folder that exists"),
-        (["predict", "model.json", TEST, "-o", "model.json"], "would overwrite an input"),
+        ([*FIT, "--report", "nowhere/page.html"], "--report takes a file"),
+        (["predict", "model.json", TEST, "-o", "model.json"], "-o model.json would overwrite"),
         (["predict", "model.json", str(DATA / "plane_test.csv")], "no column 'area', 'age', 'km'"),
         (["predict", "model.json", TEST, "--interval", "95"], "between 0 and 1"),
         (["predict", TEST, "model.json"], "is not a Steepest model"),
@@ -198,7 +206,7 @@ def test_a_write_that_fails_halfway_leaves_the_earlier_model(model):
     earlier = Path(model).read_bytes()
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))"
     done = process(*FIT, "--l2", "1", "-o", model, before=limit)
-    assert (done.returncode, done.stderr) == (2, "Error: File too large.\n")
+    assert (done.returncode, done.stderr) == (2, f"Error: {model}: File too large.\n")
     assert (os.listdir(), Path(model).read_bytes()) == ([model], earlier)
 
 

@@ -85,6 +85,12 @@ def test_a_new_class_is_gained(run):
     assert json.loads(run("score m.json t.csv --json").out)["accuracy"] > 0.7
 
 
+@pytest.mark.parametrize("command", ["predict", "score"])
+def test_a_model_of_one_class_says_that_it_cannot_predict_yet(command, run):
+    run("learn t.csv -t side -o m.json", [HEADER, *lines(50, sides=["north"])])
+    assert "only one class, 'north'" in run(f"{command} m.json t.csv", status=2).err
+
+
 def test_libsvm_gains_indexes_and_skips_bad_lines(run):
     rows = ["1 3:1\n", "-1 7:1\n"] * 200 + ["1 x\n"] + ["1 5:2\n", "-1 7:1\n"] * 50
     assert "line 401" in run("learn t.csv -o m.json", rows).err

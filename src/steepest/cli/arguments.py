@@ -80,12 +80,12 @@ def with_options(annotations: dict[str, Any]) -> Callable[[Callable], Callable]:
     return decorate
 
 
-def check_output(output: str, inputs: Iterable[str]) -> None:
+def check_output(output: str, inputs: Iterable[str], flag: str = "-o") -> None:
     """Refuse, before any work is done, an output that is an input or that cannot be written."""
     folder = os.path.dirname(output) or "."
     if not os.path.isdir(folder) or os.path.isdir(output or "."):
-        raise ValueError(f"Cannot write {output!r}: -o takes a file in a folder that exists.")
+        raise ValueError(f"Cannot write {output!r}: {flag} takes a file in a folder that exists.")
     if os.path.isfile(output):
         for path in inputs:
             if os.path.samestat(os.stat(output), os.stat(0 if path == "-" else path)):
-                raise ValueError(f"-o {output} would overwrite an input. Choose another name.")
+                raise ValueError(f"{flag} {output} would overwrite an input. Choose another name.")

@@ -55,7 +55,7 @@ def fit(
     tell(f"Saved {output}." if output else "Not saved; add -o model.json to keep the model.")
     if report is not None:  # last, so that nothing is lost if it fails
         write_report(report, _page(model, sources, chosen))
-    if model.report_.warning:
+    if model.report_.warning and chosen.method != "perceptron":  # its best weights are a result
         raise Exit(FIT_FAILED)
 
 

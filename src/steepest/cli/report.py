@@ -17,10 +17,7 @@ ReportPath = Annotated[
 
 def check_report(path: str, inputs: Iterable[str], output: str | None = None) -> None:
     """Refuse, before any work is done, a report that would take the place of another file."""
-    try:
-        check_output(path, inputs)
-    except ValueError as error:
-        raise ValueError(str(error).replace("-o ", "--report ", 1)) from None
+    check_output(path, inputs, "--report")
     if output is not None and os.path.realpath(output) == os.path.realpath(path):
         raise ValueError(f"-o and --report both name {path}. Give each a file of its own.")
 

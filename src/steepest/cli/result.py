@@ -35,14 +35,14 @@ def score_lines(
     baseline = "baseline (the mean)" if isinstance(last, Errors) else "baseline (the majority)"
     headings = ["MSE", "RMSE", "R²"] if isinstance(last, Errors) else ["accuracy", "log loss"]
     rows = [[name, *_figures(each)] for name, each in (scores | {baseline: last.baseline}).items()]
-    yield from _aligned([["", "rows", *headings], *rows])
+    yield from aligned([["", "rows", *headings], *rows])
     if isinstance(last, Hits) and (whole or len(classes) <= SHOWN_CLASSES):
         labels = list(map(str, classes))
         counts = [
             [label, *map(str, row)] for label, row in zip(labels, last.confusion, strict=True)
         ]
         yield ""
-        yield from _aligned([["true \\ predicted", *labels], *counts])
+        yield from aligned([["true \\ predicted", *labels], *counts])
 
 
 def _model_lines(model: TableModel, whole: bool) -> Iterator[str]:
@@ -102,7 +102,7 @@ def _coefficient_lines(model: TableModel, whole: bool) -> Iterator[str]:
     if len(coef) > 1 and not whole:  # a table for each class would not fit
         headings = [str(label) for label in classes[:SHOWN_CLASSES]]
         body = [[labels[j], *(f"{c:.4g}" for c in coef[:SHOWN_CLASSES, j])] for j in shown]
-        yield from _aligned([["", *headings], *body])
+        yield from aligned([["", *headings], *body])
         return
     if len(coef) > 1:
         labels = [f"{label}: {name}" for label in classes for name in labels]
@@ -124,7 +124,7 @@ def _coefficient_lines(model: TableModel, whole: bool) -> Iterator[str]:
         if not core.settings.fit_intercept:
             labels = [label for j, label in enumerate(labels) if j % coef.shape[1]]
             shown = np.arange(len(labels))
-    yield from _aligned([["", *headings], *([labels[j], *cells[j]] for j in shown)])
+    yield from aligned([["", *headings], *([labels[j], *cells[j]] for j in shown)])
     yield from filter(None, [remark])
 
 
@@ -136,7 +136,7 @@ def _figures(scores: Scores) -> list[str]:
     return [f"{scores.rows:,}", *("-" if x is None else format(x, spec) for x, spec in figures)]
 
 
-def _aligned(rows: list[list[str]]) -> Iterator[str]:
+def aligned(rows: list[list[str]]) -> Iterator[str]:
     """Yield a table's lines: names to the left, figures to the right, and nothing cut off."""
     rows = [list(map(printable, row)) for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]

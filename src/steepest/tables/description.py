@@ -1,5 +1,6 @@
 """What a model file says of the table that the model was fitted on."""
 
+from collections.abc import Iterator
 from typing import Self
 
 import msgspec
@@ -11,8 +12,9 @@ from steepest.tables.columns import Column, Numbers, Pairs
 from steepest.tables.encoding import Encoding
 from steepest.tables.formats.sheet import Sheet
 from steepest.tables.notation import NUMBER, TEXT, Notation
+from steepest.tables.reader import Reader
 from steepest.tables.scores import Scores
-from steepest.tables.target import Target, name_target
+from steepest.tables.target import Target, labelled, name_target
 from steepest.types import Array
 
 UNNAMED_TARGET = "the target"
@@ -29,6 +31,10 @@ class Account(msgspec.Struct, frozen=True):
     held_out: bool
     """The test rows were held out of the source, not read from a file of their own."""
 
+    def __post_init__(self) -> None:
+        if any(scores and not scores.baseline for scores in (self.train, self.test)):
+            raise ValueError("the scores need a baseline")
+
 
 class Table(msgspec.Struct):
     """The columns that a model takes, and the one that it predicts."""
@@ -43,6 +49,11 @@ class Table(msgspec.Struct):
     @classmethod
     def assumed(cls, model: Model, sparse: bool = False) -> Self:
         """The table of a model that an estimator saved: numbers, or `sparse` LIBSVM pairs."""
+        if model.classes is not None and model.classes.dtype.kind in "SmM":
+            raise ValueError(
+                f"This model's labels are of the type {model.classes.dtype}, but a table's are "
+                "text, numbers or true and false. Use the model in Python, by steepest.load."
+            )
         means = model.frame.x_mean.tolist()
         features = names.tidy(model.names or ()) or [f"column{j + 1}" for j in range(len(means))]
         columns: list[Column] = [Pairs("features", list(range(1, len(means) + 1)))]
@@ -87,6 +98,15 @@ class Table(msgspec.Struct):
                 return columns[self.positions.index(self.target.name)]
         others = set(sheet.columns) - {*sheet.find(self.sources(sheet).values()), *sheet.margins}
         return name_target(sheet, others.pop() if len(others) == 1 else None)
+
+    def labelled_rows(self, reader: Reader, target: str | None = None) -> Iterator[pl.DataFrame]:
+        """Yield the typed rows that have a target, with training's weight column if it is there."""
+        sheet, name = reader.sheet, self.target.name
+        wanted = self.sources(sheet, target) | {name: self.target_source(sheet, target)}
+        known = self.notations | {name: self.target.notation}
+        if weight := self.weight if self.weight in sheet.columns else None:
+            wanted[weight], known[weight] = weight, NUMBER
+        return labelled(reader.batches(wanted, known), reader, name, weight)
 
     def outcomes(self, batch: pl.DataFrame) -> tuple[Array, Array | None]:
         """Return the y of labelled rows, and their weights if they have any."""

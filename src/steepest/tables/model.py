@@ -21,12 +21,10 @@ from steepest.tables import names, scores
 from steepest.tables.description import Table
 from steepest.tables.formats.sheet import Sheet
 from steepest.tables.formats.sources import Source
-from steepest.tables.notation import NUMBER
 from steepest.tables.options import Reading
 from steepest.tables.reader import KEPT, Log, Reader
 from steepest.tables.scorer import interval, scored, unseen_notes
 from steepest.tables.scores import Scores, Sums
-from steepest.tables.target import labelled
 from steepest.types import Array
 
 
@@ -186,14 +184,8 @@ class TableModel:
     ) -> Scores:
         """Score the rows of a source. They are weighted if it has the training's weight column."""
         with Reader(source, reading, log) as reader:
-            fitted, sheet = self._for(reader.sheet), reader.sheet
-            table, name = fitted.table, fitted.table.target.name
-            wanted = table.sources(sheet, target) | {name: table.target_source(sheet, target)}
-            known = table.notations | {name: table.target.notation}
-            if weight := table.weight if table.weight in sheet.columns else None:
-                wanted[weight], known[weight] = weight, NUMBER
-            batches = labelled(reader.batches(wanted, known), reader, name, weight)
-            return fitted.score_batches(batches, log.notes)
+            fitted = self._for(reader.sheet)
+            return fitted.score_batches(fitted.table.labelled_rows(reader, target), log.notes)
 
     def score_batches(self, batches: Iterable[pl.DataFrame], notes: list[str]) -> Scores:
         """Score typed rows that all have a target."""

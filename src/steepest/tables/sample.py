@@ -12,11 +12,9 @@ from steepest.model import Model
 from steepest.tables.formats.sources import Source, paths
 from steepest.tables.holdout import Split
 from steepest.tables.model import TableModel
-from steepest.tables.notation import NUMBER
 from steepest.tables.options import Reading
 from steepest.tables.reader import Log, Reader
 from steepest.tables.scores import Scores
-from steepest.tables.target import labelled
 
 
 def rereadable(source: Source) -> bool:
@@ -38,12 +36,7 @@ class Sample:
         table, name, batches, start = fitted.table, fitted.table.target.name, [], 0
         missing = set(range(len(table.target.classes)))
         with Reader(source, reading, Log()) as reader:
-            sheet = reader.sheet
-            wanted = table.sources(sheet) | {name: table.target_source(sheet, None)}
-            known = table.notations | {name: table.target.notation}
-            if weight := table.weight if table.weight in sheet.columns else None:
-                wanted[weight], known[weight] = weight, NUMBER
-            for batch in labelled(reader.batches(wanted, known), reader, name, weight):
+            for batch in table.labelled_rows(reader):
                 first, last = np.searchsorted(chosen, [start, start + batch.height])
                 rows = chosen[first:last] - start
                 if missing:

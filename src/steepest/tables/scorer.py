@@ -17,6 +17,11 @@ def scored(
     model: Model, encoding: Encoding, batches: Iterable[pl.DataFrame], counts: Counter[str]
 ) -> Iterator[tuple[pl.DataFrame, Array]]:
     """Yield parts of the batches with their scores. Count the rows that hold the unseen."""
+    if model.classes is not None and len(model.classes) == 1:
+        raise ValueError(
+            f"The model has seen only one class, {model.classes.tolist()[0]!r}, so it cannot "
+            "predict yet. Give it rows of another with `steepest learn --resume`."
+        )
     for batch in batches:
         for part in encoding.parts(batch):
             scores = model.scores(encoding.matrix(part))

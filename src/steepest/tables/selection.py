@@ -47,12 +47,20 @@ class Selection:
         features = [name for name in sheet.columns if name in offered]
         return cls(target, weight, features, use, categorical)
 
+    @property
+    def wanted(self) -> list[str]:
+        """All the columns that must be read."""
+        return [*self.features, self.target, *filter(None, [self.weight])]
+
+    @property
+    def known(self) -> dict[str, Notation]:
+        """The kinds that the options fix."""
+        weight = {self.weight: NUMBER} if self.weight else {}
+        return dict.fromkeys(self.categorical, TEXT) | weight
+
     def batches(self, reader: Reader) -> Iterator[pl.DataFrame]:
         """Yield these columns of the reader's source, typed."""
-        weight = [self.weight] if self.weight else []
-        wanted = [*self.features, self.target, *weight]
-        known = dict.fromkeys(self.categorical, TEXT) | dict.fromkeys(weight, NUMBER)
-        return reader.batches({name: name for name in wanted}, known)
+        return reader.batches({name: name for name in self.wanted}, self.known)
 
     def left_out(self, notations: dict[str, Notation], survey: Survey) -> dict[str, str]:
         """Return the reason for each column that should not go into the model."""
