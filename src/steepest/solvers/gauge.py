@@ -173,5 +173,7 @@ class Gauge:
         return float(np.vdot(steepest, steepest))
 
     def _relative(self, point: Point, excess: float) -> float:
-        excess = _MARGIN * min(max(excess, 0), point.value)
+        excess = min(max(excess, 0), point.value)
+        # Far from the optimum F* is a small difference, which the whole margin would wipe out.
+        excess += (_MARGIN - 1) * min(excess, max(point.size - excess, 1e-4 * excess))
         return excess / self.objective.denominator(point, excess) + 4 * EPSILON
