@@ -20,11 +20,13 @@ if TYPE_CHECKING:
     )
     from steepest.estimators.warnings import ConvergenceWarning
     from steepest.loading import load
+    from steepest.streams.drift import DriftWarning
     from steepest.tables.fitting import fit
 
 __all__ = [
     "ConvergenceWarning",
     "DivergenceError",
+    "DriftWarning",
     "GDClassifier",
     "GDRegressor",
     "LinearClassifier",
@@ -41,6 +43,7 @@ __all__ = [
 _HOMES = {
     "ConvergenceWarning": "estimators.warnings",
     "DivergenceError": "errors",
+    "DriftWarning": "streams.drift",
     "curvature": "diagnostics.curvature",
     "fit": "tables.fitting",
     "load": "loading",

@@ -24,7 +24,7 @@ class _Parameters(NamedTuple):
 
 
 class Loss(_Parameters):
-    """What solvers may ask of a loss. Arrays of scores are rows × outputs, except in `joint_terms`."""
+    """What solvers may ask of a loss. Scores are rows × outputs, except in `joint_terms`."""
 
     classifies: ClassVar[bool] = False
     most_curvature: ClassVar[float] = 2.0

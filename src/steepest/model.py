@@ -126,7 +126,7 @@ class Model:
         if self.moments is None:
             raise ValueError(
                 "Rank and singular values come from LinearRegressor with the squared loss, "
-                f"on at most {MATRIX_LIMIT - 1:,} columns."
+                f"on at most {MATRIX_LIMIT - 1:,} columns, or {INFERENCE_LIMIT - 1:,} under l1."
             )
         moments = self.moments.as_fitted(self.settings.fit_intercept)
         equations = NormalEquations(moments, Coordinates.of(moments, Settings()))
@@ -141,13 +141,12 @@ class Model:
         if self.uncertainty is not None:
             return self.uncertainty
         size = self.coef.size + len(self.coef)
+        direct = self.estimator_name == "LinearRegressor" and not self.l1
+        limit = MATRIX_LIMIT if direct else INFERENCE_LIMIT
         if self.settings.loss not in ("squared", "logistic"):
             cause = f"they need the squared or the logistic loss, not {self.settings.loss!r}"
-        elif size > (MATRIX_LIMIT if self.estimator_name == "LinearRegressor" else INFERENCE_LIMIT):
-            cause = (
-                f"it has {size:,} weights, and the limit is {MATRIX_LIMIT:,} for LinearRegressor "
-                f"and {INFERENCE_LIMIT:,} for the others"
-            )
+        elif size > limit:
+            cause = f"it has {size:,} weights, and the limit is {limit:,} for such a fit"
         elif self.report.gap is None or not self.report.converged or self.weight > size:
             cause = "they hold only at the optimum, and this fit is not known to be there"
         else:

@@ -53,8 +53,16 @@ class ColumnHessian:
         # In a fixed order, correlated columns pass the same error round and round.
         order = self._rng.permuted(np.tile(np.flatnonzero(moving), (10, 1)), axis=1).ravel()
         descend_by_columns(
-            *(compressed(self._columns), self._curvature, self.diagonal, self._ridge, l1, order),
-            *(theta, gradient, z, np.zeros(len(z)) if self._loss.joint else None),
+            compressed(self._columns),
+            self._curvature,
+            self.diagonal,
+            self._ridge,
+            l1,
+            order,
+            theta,
+            gradient,
+            z,
+            np.zeros(len(z)) if self._loss.joint else None,
         )
 
     def solve(self, support: Array, vector: Array) -> Array:

@@ -112,7 +112,7 @@ def _frame_layout(X: Columns) -> ColumnMajor | None:
         return None
     addresses = np.array([column.ctypes.data for column in X.arrays], np.int64)
     starts = (addresses - addresses.min()) // kind.itemsize
-    return ColumnMajor(frozen(X.arrays[addresses.argmin()]), starts, len(starts))
+    return ColumnMajor(frozen(X.arrays[int(addresses.argmin())]), starts, len(starts))
 
 
 def _unsigned(indices: Array) -> Array:

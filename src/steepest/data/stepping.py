@@ -61,8 +61,17 @@ class Stepper:
         anchor = np.empty_like(work.z) if anchored else None
         for block, X, lot in self._lots(piece, order, schedule.batch, periodic):
             updates += steps.take_steps(
-                *(X, self._target(block), frozen(block.weight), lot, self._scaling, self._m),
-                *(self._loss, schedule, periodic, work, anchor),
+                X,
+                self._target(block),
+                frozen(block.weight),
+                lot,
+                self._scaling,
+                self._m,
+                self._loss,
+                schedule,
+                periodic,
+                work,
+                anchor,
             )
             schedule = schedule._replace(
                 rate=schedule.rate - schedule.fall * (len(lot) // schedule.batch),
@@ -76,8 +85,18 @@ class Stepper:
         """An epoch of `kernels.steps.ascend`, on a piece that can be read in place."""
         work, norms = self._work(theta, 1), self._evened(piece).weight
         mismatch = steps.ascend(
-            *(self._by_row(piece), self._target(piece), frozen(piece.weight), order),
-            *(self._scaling, self._m, self._loss, norms, gain, intercept, work, slopes),
+            self._by_row(piece),
+            self._target(piece),
+            frozen(piece.weight),
+            order,
+            self._scaling,
+            self._m,
+            self._loss,
+            norms,
+            gain,
+            intercept,
+            work,
+            slopes,
         )
         if self._m is not None:
             theta[:, 1:] += work.along[:, None] * self._m
@@ -144,4 +163,5 @@ class Stepper:
 
 def _gathered(piece: Block, lot: Array) -> tuple[Block, Any, Array]:
     block = piece[lot]
+    block.X = np.ascontiguousarray(block.dense(), np.float64)
     return block, row_major(block), row_numbers(block)

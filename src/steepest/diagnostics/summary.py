@@ -39,8 +39,17 @@ class Summary:
         missing = np.where((coef == 0) & uncertainty.approximate, "set to zero", "not determined")
         remarks = np.where(np.isnan(se), missing, "").tolist()
         return cls(
-            *(list(names), coef, se, t, uncertainty.p_values(t), coef - reach, coef + reach),
-            *(remarks, level, uncertainty.freedom, uncertainty.approximate),
+            list(names),
+            coef,
+            se,
+            t,
+            uncertainty.p_values(t),
+            coef - reach,
+            coef + reach,
+            remarks,
+            level,
+            uncertainty.freedom,
+            uncertainty.approximate,
         )
 
     @property

@@ -92,7 +92,11 @@ def from_moments(
 
     narrow = len(solution.coef) < MATRIX_LIMIT
     return finished_model(
-        *(settings, names, coordinates, _report(solution, moments, settings, fields["l1"]), found),
+        settings,
+        names,
+        coordinates,
+        _report(solution, moments, settings, fields["l1"]),
+        found,
         coef=solution.coef[None],
         intercept=np.array([solution.intercept]),
         weight=moments.weight,

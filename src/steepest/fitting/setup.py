@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -9,10 +10,12 @@ from steepest.coordinates import Coordinates
 from steepest.data.block import Block
 from steepest.data.moments import Variances
 from steepest.data.rows import Rows
-from steepest.fitting.problem import Problem
+from steepest.data.standardizer import Standardizer
+from steepest.fitting.problem import Problem, finished_model
 from steepest.losses import Huber, loss_for
+from steepest.model import Model
 from steepest.objective import Objective
-from steepest.results import PenaltyPath
+from steepest.results import PenaltyPath, Report
 from steepest.settings import PerceptronSettings
 from steepest.solvers.cross_validation import RowFolds
 from steepest.solvers.robust_scale import TargetSample
@@ -21,12 +24,43 @@ from steepest.types import Array
 
 @dataclass(frozen=True)
 class Setup:
+    problem: Problem
     objective: Objective
     l1: float
     l2: float
     delta: float | None
     class_weights: Array | None
     path: PenaltyPath | None
+
+    def model(
+        self,
+        theta: Array,
+        frame: Standardizer,
+        report: Report,
+        found: list[str | None],
+        **fields: Any,
+    ) -> Model:
+        """The model with the weights θ, which are in `frame`."""
+        problem, objective = self.problem, self.objective
+        coef, intercept = frame.to_raw(theta)
+        return finished_model(
+            problem.settings,
+            problem.names,
+            objective.coordinates,
+            report,
+            found,
+            coef=coef,
+            intercept=intercept,
+            classes=problem.classes,
+            n_rows=objective.rows.n_rows,
+            weight=objective.weight,
+            l1=self.l1,
+            l2=self.l2,
+            delta=self.delta,
+            class_weights=self.class_weights,
+            path=self.path,
+            **fields,
+        )
 
 
 def set_up(problem: Problem) -> Setup:
@@ -62,7 +96,7 @@ def set_up(problem: Problem) -> Setup:
     if "cv" in (l1, l2):
         l1, l2, path = RowFolds(objective).choose(l1, l2)
         objective = replace(objective, penalty=objective.coordinates.penalty(l1, l2))
-    return Setup(objective, float(l1), float(l2), delta, class_weights, path)
+    return Setup(problem, objective, float(l1), float(l2), delta, class_weights, path)
 
 
 def _weigh_classes(problem: Problem) -> tuple[Rows, Array, Array | None]:

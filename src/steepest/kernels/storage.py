@@ -98,7 +98,7 @@ def _fetch_row(X: Any, i: Any) -> Any:
     return sparse if X.instance_class is Compressed else dense
 
 
-def weight_of(weight: Array | None, i: int) -> float:
+def weight_of(weight: Array | None, i: int | uint64) -> float:
     """weight[i], or 1 where there are no weights."""
     return stub()
 

@@ -96,7 +96,7 @@ def factor_root(root: Array, resolution: Array, ridge: Array | None = None) -> F
 def _svd(matrix: Array) -> tuple[Array, Array]:
     """The singular values, and the right singular vectors as rows."""
     if 0 < 2 * len(matrix) < matrix.shape[1]:
-        # The rows' Gram matrix is several times quicker, and will do if they are far from dependent.
+        # The rows' Gram matrix is several times quicker, and will do if it is well conditioned.
         squares, left = np.linalg.eigh(matrix @ matrix.T)
         if squares[0] > _WEAK**0.5 * squares[-1]:
             values = np.sqrt(squares)

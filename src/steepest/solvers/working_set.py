@@ -1,4 +1,4 @@
-"""Newton's step under l1 on many columns: only those that are in use, or may come into use, move."""
+"""Newton's step under l1 on many columns: only those in use, or about to be, move."""
 
 import numpy as np
 

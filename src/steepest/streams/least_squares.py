@@ -9,7 +9,7 @@ from steepest.data.moments import Moments, Triangle
 from steepest.data.threads import add, serial_blas
 from steepest.fitting.least_squares import from_moments
 from steepest.fitting.problem import Problem
-from steepest.model import Model
+from steepest.model import INFERENCE_LIMIT, Model
 from steepest.settings import Direct, Settings
 from steepest.solvers.factor import MATRIX_LIMIT
 from steepest.solvers.least_squares import NormalEquations
@@ -31,7 +31,8 @@ def extend(model: Model | None, problem: Problem) -> Model:
         )
     if model and model.moments is None:
         raise ValueError(
-            f"The fit with the loss {model.settings.loss!r} kept no sums to go on from. Use fit."
+            "That fit kept no sums to go on from. It takes the squared loss and, under l1, at most "
+            f"{INFERENCE_LIMIT - 1:,} columns. Give all the rows to partial_fit, or to fit."
         )
     with serial_blas, np.errstate(all="ignore"):
         if model and model.moments:
@@ -42,7 +43,10 @@ def extend(model: Model | None, problem: Problem) -> Model:
         if moments.scale[-1]:  # A target that is constant so far may yet vary.
             problem.check(moments)
         extended = from_moments(
-            *(moments, settings, names, None),
+            moments,
+            settings,
+            names,
+            None,
             n_rows=rows.n_rows + (model.n_rows if model else 0),
             l1=float(settings.l1),
             l2=0.0 if settings.l2 == "auto" else float(settings.l2),
