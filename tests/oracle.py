@@ -45,7 +45,7 @@ class Truth:
         scale[scale == 0] = 1
         return (X - mean) / scale, mean, scale
 
-    def _terms(self, z):
+    def terms(self, z):
         """Each row's loss, and the slopes."""
         if self.loss in ("squared", "huber"):
             r = z - self.y
@@ -60,7 +60,7 @@ class Truth:
         return special.logsumexp(z - z[hot][:, None], axis=1), special.softmax(z, axis=1) - hot
 
     def value(self, W, b, cap=np.inf):
-        rows = np.minimum(self._terms(self.A @ W.T + b)[0], cap)
+        rows = np.minimum(self.terms(self.A @ W.T + b)[0], cap)
         return self.share @ rows + (self.l1 * np.abs(W) + self.l2 * W**2).sum()
 
     def weights(self, model):
@@ -86,7 +86,7 @@ class Truth:
 
         def value_and_gradient(x):
             up, down, b = split(x)
-            rows, slopes = self._terms(A @ (up - down).T + b)
+            rows, slopes = self.terms(A @ (up - down).T + b)
             slopes = slopes * self.share[:, None]
             pull = slopes.T @ A + 2 * l2 * (up - down)
             value = self.share @ rows + (l1 * (up + down) + l2 * (up - down) ** 2).sum()

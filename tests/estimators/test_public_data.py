@@ -108,11 +108,14 @@ def test_classifiers_converge_and_match_scikit_learn(public_data, name):
     solver = "newton-cg" if name == "text" else "newton-cholesky"
     with warnings.catch_warnings(action="ignore"):
         peer = LogisticRegression(solver=solver, tol=1e-10).fit(scaler.transform(X), y)
-    theirs = np.sum(peer.predict(scaler.transform(X_test)) == y_test)
-    for model in (LinearClassifier().fit(X, y), GDClassifier().fit(X, y)):
-        assert model.report_.converged
-        assert model.report_.certified
-        assert np.sum(model.predict(X_test) == y_test) >= theirs
+    theirs = peer.predict(scaler.transform(X_test))
+    for estimator in (LinearClassifier, GDClassifier):
+        report = estimator().fit(X, y).report_
+        assert report.converged
+        assert report.certified
+        # Between two tolerances a row that lies on the boundary can fall on either side.
+        ours = estimator(tol=peer.tol).fit(X, y).predict(X_test)
+        assert np.sum(ours == y_test) >= np.sum(theirs == y_test)
 
 
 def test_the_perceptron_run_by_hand(public_data):
