@@ -3,6 +3,7 @@
 import argparse
 import os
 import pkgutil
+import re
 import subprocess
 import sys
 import warnings
@@ -14,7 +15,7 @@ from benchmarks import cases, harness
 def main() -> int:
     for module in pkgutil.iter_modules(cases.__path__):
         import_module(f"benchmarks.cases.{module.name}")
-    known = sorted(harness.CASES, key=lambda row: (int(row) if row.isdigit() else 99, row))
+    known = sorted(harness.CASES, key=lambda row: (int(re.match(r"\d*", row)[0] or 99), row))
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("rows", nargs="*", help="rows to run, or 'all'")
     parser.add_argument("--here", action="store_true", help="run them in this process")

@@ -12,9 +12,9 @@ from benchmarks.problems import columns, in_raw_units, labels, least_squares_gap
 from steepest import GDRegressor, Perceptron
 
 
-def sgd_epoch(n, d):
+def sgd_epoch(n, d, store=np.asarray):
     X = columns(n, d)
-    y, rate = numbers(X), 0.01 / d
+    y, rate, X = numbers(X), 0.01 / d, store(X)
     ours = GDRegressor(batch_size=1, learning_rate=rate, max_epochs=1)
     # Its loss is half of ours, so twice the rate takes the same steps.
     peer = linear_model.SGDRegressor(

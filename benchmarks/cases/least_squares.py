@@ -10,9 +10,9 @@ from benchmarks.problems import Objective, columns, in_raw_units, least_squares_
 from steepest import LinearRegressor
 
 
-def least_squares(n, d, calls=1):
+def least_squares(n, d, calls=1, store=np.asarray):
     X = columns(n, d, 0.5)
-    y, X = numbers(X), in_raw_units(X)
+    y, X = numbers(X), store(in_raw_units(X))
     peers = {"Ridge by Cholesky": partial(Ridge(1e-10, solver="cholesky").fit, X, y)}
     if calls > 1:
         peers["LinearRegression"] = partial(LinearRegression().fit, X, y)
@@ -25,7 +25,7 @@ case(8, "least squares, 100k × 1,000", 1.2)(partial(least_squares, 100_000, 100
 case(9, "least squares, 480 × 3", 2)(partial(least_squares, 480, 3, calls=500))
 
 
-def lasso_race(X, y, l1):
+def lasso_race(X, y, l1, calls=1):
     truth = Objective(X, y, "squared", l1=l1)
     ours = partial(LinearRegressor(l1=l1, standardize=False, tol=1e-6).fit, X, y)
     truth.gap(ours())
@@ -34,7 +34,7 @@ def lasso_race(X, y, l1):
         peers["Lasso on the Gram matrix"] = truth.loosest(
             lambda tol: Lasso(l1 / 2, tol=tol, precompute=True).fit(X, y)
         )
-    return Race(ours, peers, truth.verdict)
+    return Race(ours, peers, truth.verdict, calls=calls)
 
 
 @case(14, "lasso to gap 1e-6, 1M × 100", 3)
@@ -54,10 +54,9 @@ def lasso_by_cross_validation():
     )
 
 
-@case(17, "predict, 1M × 100", 2)
-def predict():
+def predict(store=np.asarray):
     X = columns(1_000_000, 100)
-    y = numbers(X)
+    y, X = numbers(X), store(X)
     ours, peer = LinearRegressor().fit(X, y), Ridge(1e-10).fit(X, y)
     yield Race(
         partial(ours.predict, X),
@@ -65,3 +64,6 @@ def predict():
         lambda predicted: f"MSE {np.mean((predicted - y) ** 2):.12f}",
         rounds=9,
     )
+
+
+case(17, "predict, 1M × 100", 2)(predict)
