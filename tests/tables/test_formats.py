@@ -65,6 +65,7 @@ FORMS = {
     "exponents": lambda t: lines(t, ",", "{:.10E}".format),
     "titles": lambda t: "Sales of flats,,,\nMade in 2024,,,\n,,,\n" + lines(t),
     "comments": lambda t: "# source: the land registry, 2024\n" + lines(t),
+    "header as a comment": lambda t: "# " + lines(t, " ", word=quoted),
     "empty rows": lambda t: lines(t).replace("\n", "\n\n,,,\n", 5) + "\n\n",
     "empty columns": lambda t: "".join(f",{line},,\n" for line in lines(t).splitlines()),
     "totals": lambda t: lines(t) + "Total,180,,1234567\nSource: the land registry\n",
@@ -101,6 +102,16 @@ def test_a_form_holds_across_batches(form, flats_table, flats_weights, write):
 def test_a_file_without_a_header_keeps_its_first_row(flats_table, flats_weights, write):
     path = write(flats_table.write_csv(include_header=False))
     assert_allclose(weights(path, "last"), flats_weights, rtol=1e-9)
+
+
+def test_years_in_the_first_row_are_names(write):
+    path = write("2019,2020,2021\n1,0,3\n0,1,4\n1,1,6\n0,0,1\n")
+    assert_allclose(weights(path, "2021"), [1, 2, 3])
+
+
+def test_complex_numbers_are_not_taken_for_levels():
+    with pytest.raises(ValueError, match="column 'z' has the type"):
+        weights(pd.DataFrame({"z": [1j, 2j, 1j], "price": [1, 2, 4]}))
 
 
 def test_frames_parquet_and_several_files_agree(flats_table, flats_weights, tmp_path):
@@ -173,6 +184,30 @@ def test_a_decimal_after_many_integers_is_not_rounded(write, least_squares):
     y = 2 * x + np.arange(len(x)) % 3
     path = write("x,y\n" + "".join(f"{a:g},{b:g}\n" for a, b in zip(x, y, strict=True)))
     assert_allclose(weights(path, "y"), least_squares(y, x), rtol=1e-11)
+
+
+@pytest.mark.usefixtures("small_batches")
+@pytest.mark.parametrize("separator", [";", "\t"])
+@pytest.mark.parametrize(
+    ("early", "late", "value"),
+    [
+        ("0", "1,75", 1.75),
+        ("0", "1.75", 1.75),
+        ("0", "1.750,5", 1750.5),
+        ("0", "1,750", "--decimal"),
+        ("01/01/2024", "01/13/2024", 12),
+        ("01/01/2024", "13/01/2024", 12),
+        ("01/01/2024", "01/02/2024", "--dates"),
+    ],
+)
+def test_a_notation_that_shows_late_is_not_guessed_early(separator, early, late, value, write):
+    rows = [["x", "price"], *[[early, "4"], [early, "6"]] * 2000, [late, "8"]]
+    path = write("".join(separator.join(row) + "\n" for row in rows))
+    if isinstance(value, str):
+        with pytest.raises(ValueError, match=f"'{late}' can be read in two ways.*{value}"):
+            weights(path)
+    else:
+        assert_allclose(weights(path), [5, 3 / value])
 
 
 @pytest.mark.usefixtures("small_batches")

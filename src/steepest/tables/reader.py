@@ -86,6 +86,9 @@ class _Parser:
         self.sheet, self.reading, self.known, self.sources = sheet, reading, known, sources
         self.notations: dict[str, Notation] = {}
         self.not_plain = kept
+        self.inherited = dict(known)
+        self.shown: set[str] = set()
+        """The decimal marks and date patterns that some cell has decided on."""
 
     def parse(self, batch: pl.DataFrame) -> list[pl.Series]:
         stored = {cells.name: cells for cells in batch.rechunk()}
@@ -96,7 +99,7 @@ class _Parser:
         cleaned = _each(others, notation.clean(pl.all()))
         floats = _each(cleaned, pl.all().cast(pl.Float64, strict=False))
         plain = {name for name in floats if floats[name].null_count() == cleaned[name].null_count()}
-        self._guess({name: cleaned[name] for name in cleaned if name not in self.notations}, plain)
+        self._guess(self._undecided(cleaned), plain)
         self._offer(others)
         typed = []
         for name, cells in columns.items():
@@ -120,6 +123,19 @@ class _Parser:
             columns.setdefault(each.describe(), []).append(name)
         return [f"{what} in {names.listing(where)}" for what, where in columns.items() if what]
 
+    def _undecided(self, columns: dict[str, pl.Series]) -> dict[str, pl.Series]:
+        """Return the new columns, and those whose notation these cells may be the first to show.
+
+        Whole numbers, or dates such as 01/01/2024, may fill many batches.
+        """
+        new = {name: cells for name, cells in columns.items() if name not in self.notations}
+        unsure = {
+            name: cells
+            for name, cells in columns.items()
+            if name not in new and self.notations[name].pattern not in self.shown
+        }
+        return new | {name: unsure[name] for name in _holding(unsure, r"\d[-/]\d|[.,]")}
+
     def _guess(self, columns: dict[str, pl.Series], plain: set[str]) -> None:
         """Choose a notation for each column that has a value. Those `plain` read as floats."""
         values = {name: c for name, c in columns.items() if c.null_count() < len(c)}
@@ -133,16 +149,19 @@ class _Parser:
         numbers = (values[name] for name, each in rivals.items() if each[0].kind == "number")
         commas = self.sheet.separator == ";" or self.reading.decimal == ","
         commas = commas or any(cells.str.contains(",").any() for cells in numbers)
-        rivals = {
-            name: rivals.get(name) or (candidates(name) if commas else [NUMBER]) for name in values
-        }
+        others = {name: cells for name, cells in values.items() if name not in rivals}
+        if commas:
+            rivals |= {name: candidates(name) for name in others}
+        elif _holding(others, r"\."):
+            self.shown.add(NUMBER.pattern)
         # A column that shows the decimal mark or the order of day and month speaks for the others.
-        shown = {each[0].pattern for each in rivals.values() if len(each) == 1}
-        for name, each in rivals.items():
-            backed = [rival for rival in each if rival.pattern in shown]
-            chosen = backed[0] if len(backed) == 1 else self._settle(name, values[name], each)
-            self.notations[name] = chosen
-            self.known.setdefault(name, chosen)
+        self.shown |= {each[0].pattern for each in rivals.values() if len(each) == 1}
+        shown = set(self.shown)
+        for name, cells in values.items():
+            each = rivals.get(name, [NUMBER])
+            backed = [rival for rival in each if rival.pattern in shown or len(each) == 1]
+            chosen = backed[0] if len(backed) == 1 else self._settle(name, cells, each)
+            self.notations[name], self.known[name] = chosen, self.inherited.get(name, chosen)
 
     def _settle(self, name: str, cells: pl.Series, rivals: list[Notation]) -> Notation:
         """Choose among notations that read the cells equally well, or ask the user to."""
@@ -151,10 +170,10 @@ class _Parser:
         if doubtful.is_empty():
             return first
         # Points separate thousands only where commas are decimal, and so files use semicolons.
-        if first.kind == "number" and "," not in doubtful[0] and self.sheet.separator != ";":
-            return first
-        if self.known.get(name) in rivals:
-            return self.known[name]
+        points = first.kind == "number" and "," not in doubtful[0] and self.sheet.separator != ";"
+        if (chosen := first if points else self.inherited.get(name)) and chosen in rivals:
+            self.shown.add(chosen.pattern)
+            return chosen
         choice = "--dates day-first or month-first" if first.kind == "date" else "--decimal . or ,"
         raise ValueError(
             f"{self.sheet.name}, column {name!r}: {doubtful[0]!r} can be read in two ways, and no "
@@ -196,6 +215,9 @@ class _Parser:
 
     def _offer(self, text: dict[str, pl.Series]) -> None:
         """Let the format parse columns itself, for as long as that gives the same numbers."""
+        if self.sheet.separator == ";" and NUMBER.pattern not in self.shown:
+            return  # a later 1.234 may be a thousand and more
+        self.not_plain |= {self.sources[name] for name, n in self.notations.items() if n != NUMBER}
         numbers = {name: text[name] for name in text if self.notations.get(name) == NUMBER}
         for name, values in _each(numbers, pl.all().cast(pl.Float64, strict=False)).items():
             if values.null_count() > text[name].null_count():
@@ -219,3 +241,9 @@ def _each(columns: dict[str, pl.Series], change: pl.Expr) -> dict[str, pl.Series
     """Return the columns, each changed by an expression of `pl.all()`."""
     frame = pl.DataFrame({str(j): cells for j, cells in enumerate(columns.values())})
     return dict(zip(columns, frame.select(change), strict=True))
+
+
+def _holding(columns: dict[str, pl.Series], pattern: str) -> list[str]:
+    """Return the names of the text columns in which some cell matches."""
+    found = _each(columns, pl.all().str.contains(pattern).any())
+    return [name for name, matches in found.items() if matches[0]]

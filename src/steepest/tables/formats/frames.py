@@ -59,6 +59,8 @@ def _from_pandas(column: Any) -> pl.Series:
         return pl.Series(column.to_numpy("datetime64[us]"))
     if column.dtype.kind == "m":
         return pl.Series(column.to_numpy("timedelta64[us]"))
+    if column.dtype.kind == "c":  # to be refused if it is used, not taken for levels
+        return pl.Series(column.tolist(), dtype=pl.Object)
     if column.dtype.kind in "iuf":
         return pl.Series(column.to_numpy(float, na_value=np.nan), nan_to_null=True)
     # Only the distinct values go through Python. Objects are spelled first, since 1 equals True.

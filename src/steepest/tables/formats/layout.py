@@ -18,6 +18,7 @@ FIGURE = re.compile(
     r"[-+−$€£¥ ]*[.,]?\d+(?:(?:[-.,:/'T\xa0\u202f]|[eE][-+]?| (?=\d\d[\d:]))\d+)*[.Z]?"
     r"(?: ?[%$€£¥]| [^\W\d]\S{0,4})?"
 )
+YEAR = re.compile("(19|20)[0-9][0-9]")
 TOTAL = re.compile(r"(grand |sub)?(totals?|totale|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 
 Row = Sequence[str]
@@ -62,6 +63,8 @@ def _aligned(header: list[str], below: Sequence[Row], width: int) -> list[str]:
     """Return a header with the blanks that it needs to match the rows."""
     while len(header) > width and not header[-1]:
         header.pop()
+    if len(header) == width + 1 and header[0] == "#":  # as NumPy and gnuplot write names
+        del header[0]
     if len(header) == width - 1 and below:
         # Either each row ends in a separator, or R has written row names under no name.
         header.insert(0 if any(row[-1] for row in below) else width, "")
@@ -99,7 +102,8 @@ def _figures(row: Row, numeric: list[int]) -> bool:
 
 
 def _is_header(row: Row, below: Sequence[Row], numeric: list[int]) -> bool:
-    if len(row) > 3 and list(row) == [str(j) for j in range(len(row))]:  # as pandas names columns
+    first = int(row[0]) if YEAR.fullmatch(row[0]) else 0  # pandas numbers its columns from 0
+    if len(row) > (2 if first else 3) and list(row) == [str(first + j) for j in range(len(row))]:
         return True
     over_figures = [row[j] for j in numeric if j < len(row) and row[j] not in MISSING]
     if over_figures:
