@@ -76,6 +76,20 @@ def test_a_file_beyond_the_budget_gives_the_optimum(options, sorted_by_label, le
     )
 
 
+@pytest.mark.parametrize("options", [{}, {"l1": "cv"}])
+def test_least_squares_beyond_the_budget_stores_its_rows_once(
+    options, sorted_by_label, monkeypatch
+):
+    options = options | {"target": "column_0", "task": "regression"}
+    here = steepest.fit(sorted_by_label[0], **options).as_dict()
+    opened, make = [], tempfile.TemporaryFile
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda: opened.append(make()) or opened[-1])
+    there = steepest.fit(sorted_by_label[0], memory="200KB", **options).as_dict()
+    assert len(opened) == 1
+    assert there["coefficients"] == pytest.approx(here["coefficients"], rel=1e-9)
+    assert there["test"]["mse"] == pytest.approx(here["test"]["mse"], rel=1e-9)
+
+
 def test_one_epoch_through_a_file_sorted_by_label_does_as_well_as_shuffled(sorted_by_label):
     path, X, y = sorted_by_label
     steps = {"batch_size": 1, "learning_rate": 0.01, "max_epochs": 1}

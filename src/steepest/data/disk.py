@@ -5,6 +5,7 @@ import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from typing import IO, Generic, Self, TypeVar
 
 import numpy as np
@@ -108,6 +109,25 @@ class DiskRows(Rows):
             groups = [dealt[first::count] for first in range(count)]
         for group in groups:
             yield join([self._spool[number] for number in group])
+
+
+@dataclass(eq=False)
+class RemadeRows(Rows):
+    """Dense blocks that are made again for each pass, where that costs less than storing them."""
+
+    make: Callable[[], Iterable[Block]]
+    n_rows: int
+    n_columns: int
+    sparse = False
+
+    def __post_init__(self) -> None:
+        self.n_values = self.n_rows * self.n_columns
+
+    def total(self, function: Callable[[Block], Result]) -> Result:
+        return ordered_total(function, self.make())
+
+    def pieces(self, rng: np.random.Generator | None) -> Iterator[Block]:
+        raise NotImplementedError("Methods that go row by row need `stored` rows.")
 
 
 @contextmanager

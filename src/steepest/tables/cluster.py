@@ -90,7 +90,7 @@ class _OnWorkers:
         train, test = map(_OnWorkers, sides)
         return train, test
 
-    def rows(self, table: Table, settings: Settings) -> AbstractContextManager[Rows]:
+    def rows(self, table: Table, settings: Settings, n_rows: int) -> AbstractContextManager[Rows]:
         numbers = self.partitions.map(partial(_blocks, table, settings))
         return nullcontext(ClusterRows.of(numbers.kept()))
 

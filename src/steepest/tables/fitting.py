@@ -113,7 +113,7 @@ class _Trainer:
         table = Table(target, encoding, self.intake.chosen.weight, self.intake.positions)
         settings = self.options.settings(classifies)
         self.status(stage, None)
-        with batches.rows(table, settings) as rows:
+        with batches.rows(table, settings, survey.rows) as rows:
             model = fit_rows(
                 rows,
                 settings,

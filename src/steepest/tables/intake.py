@@ -1,7 +1,7 @@
 """A source read once: what its columns hold, and its typed rows, kept for the fits to come."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
@@ -9,10 +9,11 @@ from typing import Protocol
 import polars as pl
 
 from steepest.data.block import Block
-from steepest.data.disk import Spool, stored
+from steepest.data.disk import RemadeRows, Spool, stored
 from steepest.data.rows import Result, Rows
 from steepest.settings import Direct, Epochs, Settings
 from steepest.tables.description import Table
+from steepest.tables.encoding import MOST_VIEWS
 from steepest.tables.formats.sources import Source
 from steepest.tables.holdout import Split
 from steepest.tables.notation import Notation
@@ -21,6 +22,8 @@ from steepest.tables.reader import Log, Reader
 from steepest.tables.selection import Selection
 from steepest.tables.survey import Survey
 from steepest.tables.target import labelled
+
+TYPED_SHARE = 0.6  # of the room, for typed columns; most fits hold the rows as numbers too
 
 Status = Callable[[str, float | None], None]
 """Told what is being done, and the share of it that is done if that is known."""
@@ -35,8 +38,8 @@ class Batches(Protocol):
     def split(self, split: Split) -> tuple["Batches", "Batches"]:
         """The rows that train, and those that are held out."""
 
-    def rows(self, table: Table, settings: Settings) -> AbstractContextManager[Rows]:
-        """The rows as numbers, for a solver with these settings."""
+    def rows(self, table: Table, settings: Settings, n_rows: int) -> AbstractContextManager[Rows]:
+        """The `n_rows` rows as numbers, for a solver with these settings."""
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,7 @@ class Intake:
 @contextmanager
 def read(source: Source, options: Options, log: Log, status: Status) -> Iterator[Intake]:
     """Read a source in this process. What exceeds the memory budget goes to a temporary file."""
-    # The rows are held twice, as typed columns and as numbers.
-    with Spool[pl.DataFrame](options.room // 2) as spool:
+    with Spool[pl.DataFrame](int(options.room * TYPED_SHARE)) as spool:
         with Reader(source, options, log) as reader:
             positions = reader.sheet.positions
             chosen, survey = Selection.of(reader.sheet, options), Survey()
@@ -68,8 +70,7 @@ def read(source: Source, options: Options, log: Log, status: Status) -> Iterator
 def blocks(table: Table, settings: Settings, batches: Iterable[pl.DataFrame]) -> Iterator[Block]:
     """Yield the batches as numbers, with rows counted from 0."""
     # Views of the columns serve a pass or two. Each further pass would copy them again.
-    views = isinstance(settings, Direct) and settings.loss == "squared"
-    start = 0
+    views, start = _few_passes(settings), 0
     for batch in batches:
         for part in table.encoding.parts(batch):
             block = Block(table.encoding.matrix(part), *table.outcomes(part), start)
@@ -91,7 +92,18 @@ class _Spooled:
         train, test = (replace(self, select=partial(split.side, held)) for held in (False, True))
         return train, test
 
-    def rows(self, table: Table, settings: Settings) -> AbstractContextManager[Rows]:
+    def rows(self, table: Table, settings: Settings, n_rows: int) -> AbstractContextManager[Rows]:
+        def make() -> Iterator[Block]:
+            return blocks(table, settings, self.select(self.spool))
+
+        width = len(table.encoding.features)
+        views = _few_passes(settings) and not table.encoding.sparse and width <= MOST_VIEWS
+        if views and 8 * n_rows * (width + 2) > self.room:
+            return nullcontext(RemadeRows(make, n_rows, width))
         # Stepping through rows in memory takes a second, joined copy.
         room = self.room // 2 if isinstance(settings, Epochs) else self.room
-        return stored(blocks(table, settings, self.select(self.spool)), room)
+        return stored(make(), room)
+
+
+def _few_passes(settings: Settings) -> bool:
+    return isinstance(settings, Direct) and settings.loss == "squared"

@@ -12,8 +12,8 @@ from steepest.settings import Descent, Direct, PerceptronSettings, Settings, che
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
 DEFAULT_HOLDOUT = 0.2
 BYTES = {"K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
-# Python, Polars, Numba and the batches in flight, as measured on a file of several GB.
-OVERHEAD_BYTES = 300_000_000
+# Python, Polars, Numba and the batches in flight, as measured on wide, sparse and long files.
+OVERHEAD_BYTES = 400_000_000
 _FOR_DESCENT = ("batch_size", "learning_rate", "decay", "max_epochs")
 
 
