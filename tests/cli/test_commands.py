@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -185,12 +186,32 @@ def test_a_failed_prediction_leaves_the_earlier_output(cli, model):
     assert Path("out.csv").read_text() == "earlier"
 
 
-@pytest.mark.parametrize("command", ["predict", "score"])
-def test_a_closed_pipe_ends_quietly(command, model):
+@pytest.fixture
+def closed_pipe():
     reading, writing = os.pipe()
     os.close(reading)
     with open(writing, "w") as pipe:
-        assert process(command, model, TEST, stdout=pipe).stderr == ""
+        yield pipe
+
+
+@pytest.mark.parametrize("command", ["predict", "score"])
+def test_a_closed_pipe_ends_quietly(command, model, closed_pipe):
+    done = process(command, model, TEST, stdout=closed_pipe)
+    assert (done.returncode, done.stderr) == (141, "")
+
+
+def test_a_closed_pipe_costs_neither_the_model_nor_the_report(closed_pipe, tmp_path):
+    files = ["-o", tmp_path / "model.json", "--report", tmp_path / "page.html"]
+    assert process(*FIT, *files, stdout=closed_pipe).returncode == 141
+    assert sorted(os.listdir(tmp_path)) == ["model.json", "page.html"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_during_a_write_leaves_no_file(number, model):
+    at_the_write = f"import os, signal; os.fsync = lambda _: signal.raise_signal({int(number)})"
+    done = process("predict", model, TEST, "-o", "out.csv", before=at_the_write)
+    assert (done.returncode, done.stderr, os.listdir()) == (128 + number, "", [model])
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")

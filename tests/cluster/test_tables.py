@@ -1,6 +1,7 @@
 """`steepest.fit` and the command on a cluster give the model of one process."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -89,6 +90,23 @@ def test_the_command_starts_a_local_cluster(table, parts):
     assert done.returncode == 0
     assert all(line.startswith("Not") for line in done.stderr.splitlines())
     assert_same(json.loads(done.stdout), steepest.fit(table, "amount").as_dict(), 1e-9)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs process groups")
+def test_ctrl_c_ends_a_local_cluster_quietly_and_leaves_no_file(parts, tmp_path):
+    script = (
+        "import os, signal, time, steepest.cli, steepest.tables.fitting as fitting\n"
+        "fitting.fit_rows = lambda *_, **__: (os.killpg(0, signal.SIGINT), time.sleep(60))\n"
+        "steepest.cli.main()"
+    )
+    (scratch := tmp_path / "scratch").mkdir()
+    done = subprocess.run(
+        [sys.executable, "-c", script, "fit", parts, "-t", "amount", "--scheduler", "local"],
+        capture_output=True,
+        env=os.environ | {"TMPDIR": str(scratch)},
+        start_new_session=True,
+    )
+    assert (done.returncode, done.stderr, os.listdir(scratch)) == (130, b"", [])
 
 
 def test_a_local_cluster_listens_on_loopback_only():

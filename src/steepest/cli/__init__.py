@@ -11,7 +11,7 @@ import typer
 
 import steepest
 from steepest.cli import diagnose, fit, learn, predict, score, show
-from steepest.cli.terminal import BAD_INPUT, FIT_FAILED, tell
+from steepest.cli.terminal import BAD_INPUT, FIT_FAILED, PIPE_CLOSED, tell
 from steepest.errors import DivergenceError
 
 OBJECTS_BETWEEN_COLLECTIONS = 200_000  # about as many as loading the libraries makes
@@ -48,7 +48,7 @@ def run(arguments: Sequence[str]) -> int:
     try:
         app(arguments, prog_name="steepest")
     except SystemExit as done:
-        return int(done.code or 0)
+        return PIPE_CLOSED if isinstance(done.__context__, BrokenPipeError) else int(done.code or 0)
     except (DivergenceError, ValueError) as error:
         tell(f"Error: {error}")
         return FIT_FAILED if isinstance(error, DivergenceError) else BAD_INPUT

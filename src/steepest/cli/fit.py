@@ -51,10 +51,12 @@ def fit(
         model = fit_table(files, chosen, status)
     if output is not None:
         model.save(output)
-    result.print_model(model, as_json, whole=False)
-    tell(f"Saved {output}." if output else "Not saved; add -o model.json to keep the model.")
-    if report is not None:  # last, so that nothing is lost if it fails
-        write_report(report, _page(model, sources, chosen))
+    try:
+        result.print_model(model, as_json, whole=False)
+        tell(f"Saved {output}." if output else "Not saved; add -o model.json to keep the model.")
+    finally:  # last, so that nothing is lost if it fails; and also after `| head`
+        if report is not None:
+            write_report(report, _page(model, sources, chosen))
     if model.report_.warning and chosen.method != "perceptron":  # its best weights are a result
         raise Exit(FIT_FAILED)
 

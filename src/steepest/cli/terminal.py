@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, TextIO
 
 FIT_FAILED, BAD_INPUT = 1, 2
+PIPE_CLOSED = 141  # what a shell reports of other programs whose reader has left
 
 # Control characters, and those that reverse the direction of the text around them.
 CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

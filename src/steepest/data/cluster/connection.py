@@ -1,6 +1,8 @@
 """Reaching a cluster. Dask is imported only on the way to one."""
 
 import logging
+import signal
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -24,23 +26,16 @@ def connected(scheduler: str) -> Iterator[None]:
         raise ValueError("A scheduler needs Dask: pip install 'steepest[dask]'.") from None
 
     with ExitStack() as stack:
-        cluster = scheduler
-        if scheduler == "local":
-            # Whoever reaches a Dask port can run code, so none is open to other machines.
-            local = distributed.LocalCluster(
-                host="127.0.0.1",
-                dashboard_address=_ANY_LOOPBACK_PORT,
-                scheduler_kwargs={"dashboard": False},
-                silence_logs=logging.CRITICAL,
-            )
-            cluster = stack.enter_context(local).scheduler_address
+        address = stack.enter_context(_local_cluster()) if scheduler == "local" else scheduler
         try:
-            stack.enter_context(distributed.Client(cluster, timeout=CONNECT_SECONDS))
+            client = stack.enter_context(distributed.Client(address, timeout=CONNECT_SECONDS))
         except (OSError, ValueError) as error:
             raise ValueError(
                 f"No Dask scheduler answers at {scheduler!r} ({error}). Give an address such as "
                 "tcp://HOST:8786, or 'local'."
             ) from None
+        if scheduler == "local":
+            client.run(_ignore_interrupts)
         try:
             yield
         except distributed.KilledWorker:
@@ -48,3 +43,28 @@ def connected(scheduler: str) -> Iterator[None]:
                 "The same task ended one worker after another. A file may be too large for a "
                 "worker's memory: split it."
             ) from None
+
+
+@contextmanager
+def _local_cluster() -> Iterator[str]:
+    """Yield the address of new worker processes, whose files go when they do."""
+    import dask
+    from distributed import LocalCluster
+
+    with (
+        tempfile.TemporaryDirectory(dir=dask.config.get("temporary-directory", None)) as scratch,
+        dask.config.set({"temporary-directory": scratch}),
+        # Whoever reaches a Dask port can run code, so none is open to other machines.
+        LocalCluster(
+            host="127.0.0.1",
+            dashboard_address=_ANY_LOOPBACK_PORT,
+            scheduler_kwargs={"dashboard": False},
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+    ):
+        yield cluster.scheduler_address
+
+
+def _ignore_interrupts() -> None:
+    """Ctrl-C reaches the workers too, and each would print a traceback. The client ends them."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
