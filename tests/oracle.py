@@ -75,9 +75,14 @@ class Truth:
         if self.loss == "squared" and not l1.any():
             root = np.sqrt(self.share)[:, None]
             centre = self.share @ A * self.intercept
-            stacked = np.vstack([root * (A - centre), np.diag(np.sqrt(l2))])
-            target = np.vstack([root * self.y, np.zeros((len(l2), 1))])
-            W[:, columns] = np.linalg.lstsq(stacked, target, rcond=1e-10)[0].T
+            A, target = root * (A - centre), root * self.y
+            if l2.any() and len(A) < len(l2):
+                dual = np.linalg.solve(A / l2 @ A.T + np.eye(len(A)), target)
+                W[:, columns] = dual.T @ A / l2
+            else:
+                A = np.vstack([A, np.diag(np.sqrt(l2))[l2 > 0]])
+                target = np.pad(target, [(0, len(A) - len(target)), (0, 0)])
+                W[:, columns] = np.linalg.lstsq(A, target, rcond=1e-10)[0].T
             return W, (self.share @ self.y - W[:, columns] @ centre) * self.intercept
 
         def split(x):  # Slopes are a positive part less a negative part, which makes l1 smooth.

@@ -14,7 +14,7 @@ def test_errors_by_hand_in_any_unit(unit):
 
 
 def test_small_integers_do_not_wrap_around():
-    assert metrics.mse(np.uint8([0, 200]), np.uint8([100, 0])) == pytest.approx(25_000)
+    assert metrics.mse(np.uint8([0, 200]), np.uint8([100, 0])) == 25_000
 
 
 def test_class_scores_by_hand():

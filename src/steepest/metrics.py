@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from steepest.data.arrays import as_numbers, as_vector, refuse_non_finite
+from steepest.data.arrays import as_numbers, as_vector, as_weights, refuse_non_finite
 from steepest.types import EPSILON, Array
 
 __all__ = ["accuracy", "confusion", "log_loss", "mse", "r2", "rmse"]
@@ -13,10 +13,12 @@ __all__ = ["accuracy", "confusion", "log_loss", "mse", "r2", "rmse"]
 
 def mse(y_true: Any, y_pred: Any) -> float:
     """Mean squared error."""
-    error = rmse(y_true, y_pred)
-    if math.isinf(error * error):
-        raise ValueError(f"The mean squared error overflows; its root, rmse, is {error:.6g}.")
-    return error * error
+    truth, predicted = _numbers(y_true, y_pred)
+    unit, mean = _mean_square(predicted - truth)
+    if math.isinf(mean * unit * unit):
+        root = unit * math.sqrt(mean)
+        raise ValueError(f"The mean squared error overflows; its root, rmse, is {root:.6g}.")
+    return mean * unit * unit
 
 
 def rmse(y_true: Any, y_pred: Any) -> float:
@@ -34,10 +36,18 @@ def r2(y_true: Any, y_pred: Any) -> float:
     return 1 - ratio * ratio
 
 
-def accuracy(y_true: Any, y_pred: Any) -> float:
+def accuracy(y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
     """The share of rows whose label is predicted."""
     truth, predicted = _labels(y_true, y_pred)
-    return float(np.mean(truth == predicted))
+    right = truth == predicted
+    if not right.any():
+        given, found = (list(dict.fromkeys(labels.tolist())) for labels in (truth, predicted))
+        if min(len(given), len(found)) > 1 and set(given).isdisjoint(found):
+            raise ValueError(
+                f"No true label is ever predicted: {given[:10]} against {found[:10]}. "
+                "Are they spelled differently?"
+            )
+    return float(np.average(right, weights=as_weights(sample_weight, len(right))))
 
 
 def log_loss(y_true: Any, probabilities: Any, classes: Any = None) -> float:
@@ -101,6 +111,12 @@ def _numbers(y_true: Any, y_pred: Any) -> tuple[Array, Array]:
 
 
 def _root_mean_square(values: Array) -> float:
+    unit, mean = _mean_square(values)
+    return unit * math.sqrt(mean)
+
+
+def _mean_square(values: Array) -> tuple[float, float]:
+    """A unit, and the mean square in that unit."""
     # Dividing by a power of two is exact, and keeps the squares from overflowing or vanishing.
     unit = math.ldexp(1, math.frexp(np.abs(values).max())[1] - 1)
-    return unit * math.sqrt(np.mean(np.square(values / unit)))
+    return unit, float(np.mean(np.square(values / unit)))

@@ -12,7 +12,6 @@ from steepest.data.block import Block
 from steepest.data.moments import Moments
 from steepest.data.rows import MemoryRows
 from steepest.data.standardizer import Standardizer
-from steepest.data.tiles import parts
 from steepest.diagnostics.inference import Uncertainty
 from steepest.diagnostics.summary import Summary
 from steepest.kernels.stream_state import State
@@ -25,6 +24,10 @@ from steepest.types import Array, Matrix
 
 INFERENCE_LIMIT = 1025
 """The most weights for which an iterative fit forms a Hessian just for the standard errors."""
+
+# Rows that BLAS cannot read in place are copied this many values at a time. With fewer, threads
+# wait on each other for Python.
+_VALUES_CONVERTED = 2**19
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -171,7 +174,7 @@ class Model:
         elif isinstance(X, np.ndarray) and X.dtype == np.float64 and X.itemsize in X.strides:
             np.matmul(X, self.coef.T, out=scores)
         else:
-            for part in parts(block):
+            for part in block.split(block.n_values // _VALUES_CONVERTED):
                 np.matmul(part.dense().astype(np.float64, copy=False), self.coef.T, out=part.y)
         scores += self.intercept
         if not np.isfinite(scores).all():

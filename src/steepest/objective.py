@@ -93,13 +93,6 @@ class Objective:
         theta[:, 0] = self.constant
         return theta
 
-    def centred(self, weights: Array) -> Array:
-        """Softmax fixes only differences between outputs: choose those that add up to zero."""
-        if self.loss.joint:
-            weights, free = weights.copy(), self.penalty.l1 + self.penalty.l2 == 0
-            weights[:, free] -= weights[:, free].mean(axis=0)
-        return weights
-
     def denominator(self, point: Point, excess: float = 0.0) -> float:
         """What F − F* is divided by to give the gap, if it is `excess`."""
         return max(point.size - excess, GAP_FLOOR * self.baseline)

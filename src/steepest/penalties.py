@@ -33,6 +33,11 @@ class Penalty:
     def has_l2(self) -> bool:
         return bool(self.l2.any())
 
+    @property
+    def absent(self) -> Array:
+        """Whether each coordinate is free of both."""
+        return self.l1 + self.l2 == 0
+
     def __bool__(self) -> bool:
         return self.has_l1 or self.has_l2
 
@@ -69,7 +74,7 @@ class Penalty:
         largest t ≤ 1 that fits; since no loss is negative, that costs at most (1 − t)·loss.
         """
         over = (self.l2 == 0) & (np.abs(pull) > self.l1)
-        t = float((np.broadcast_to(self.l1, pull.shape)[over] / np.abs(pull[over])).min(initial=1))
+        t = float((self.l1 / np.abs(pull)).min(initial=1, where=over))
         held = np.clip(t * pull, -self.l1, self.l1)
         curved = np.where(self.l2 > 0, 4 * self.l2, math.inf)
         mismatch = self.l1 * np.abs(theta) - held * theta

@@ -75,3 +75,11 @@ def test_light_weights_and_an_overwhelming_penalty_get_notes(flats):
     assert not model.coef_.any()
     assert "every slope is zero" in repr(model.report_)
     assert "add up to 1 for 480 rows" in repr(model.report_)
+
+
+@pytest.mark.parametrize(("rate", "standardize"), [(0.01, False), (2.0, True)])
+def test_a_stream_at_too_high_a_rate_raises_long_before_it_overflows(flats, rate, standardize):
+    X, y, *_ = flats
+    model = GDRegressor(learning_rate=rate, standardize=standardize)
+    with pytest.raises(DivergenceError, match=f"rate {rate:g}"):
+        model.partial_fit(X[:30], y[:30])

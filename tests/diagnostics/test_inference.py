@@ -88,3 +88,14 @@ def test_without_standardizing_the_raw_coefficients_have_least_norm(shape):
 def test_a_model_without_standard_errors_says_why(model, shape, cause):
     with pytest.raises(ValueError, match=cause):
         model.fit(*table(*shape)).summary()
+
+
+@pytest.mark.parametrize("settings", [{}, {"l2": 0}, {"l1": 1e-5}])
+def test_softmax_errors_are_those_of_weights_that_add_up_to_zero(settings):
+    X, y = table(2000, 2, task="classes")
+    model = LinearClassifier(**settings).fit(X, y)
+    p, A = model.predict_proba(X), design(X)
+    by_row = p[:, :, None] * (np.eye(3) - p[:, None, :])
+    information = np.einsum("nkl,ni,nj->kilj", by_row, A, A).reshape(9, 9)
+    se = np.sqrt(np.linalg.pinv(information, 1e-12).diagonal())
+    assert_allclose(model.summary().se, se, rtol=0.05)

@@ -41,6 +41,7 @@ BAD_FITS = {
     "'n/a' at row 1, column 0": (spoiled(X.astype(object), (1, 0), "n/a"), Y),
     "target is constant|only one class": (X, 0 * Y),
     "negative at row 2": (X, Y, spoiled(np.ones(6), 2, -1)),
+    "1e.308 at row 0": (X, Y, np.full(6, 1e308)),
     "zero for every row": (X, Y, np.zeros(6)),
 }
 
@@ -89,6 +90,7 @@ def test_a_setting_out_of_range(name, value):
     [
         (GDRegressor(decay=0.1), "give learning_rate a number"),
         (GDRegressor(loss="logistic"), "takes the loss 'squared' or 'huber'"),
+        (GDRegressor(loss="huber", delta=1e-300), "too small for a target"),
         (GDClassifier(l1="cv"), "LinearClassifier"),
         (LinearClassifier(class_weight={"cat": 2}), "the classes are"),
     ],

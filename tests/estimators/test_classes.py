@@ -52,3 +52,15 @@ def test_many_classes_some_of_them_rare(estimator, store):
 def test_a_wide_table_that_can_be_fitted_almost_exactly(settings, store):
     X, y = table(300, 2200, task="binary", density=0.02)
     assert_optimal(LinearClassifier(**settings).fit(store(X), y), X, y, from_model=True)
+
+
+def test_a_missing_label_in_a_list_of_words_is_no_class():
+    with pytest.raises(ValueError, match="no label at row 2"):
+        LinearClassifier().fit([[0], [1], [2]], ["a", "b", np.nan])
+
+
+def test_scoring_labels_that_are_spelled_differently_shows_both_sets():
+    model = LinearClassifier().fit([[0], [1]], ["a", "b"])
+    assert model.score([[0], [1]], ["b", "b"], [1, 3]) == 0.75
+    with pytest.raises(ValueError, match=r"\['a.', 'b.'\] against \['a', 'b'\]"):
+        model.score([[0], [1]], ["a.", "b."])

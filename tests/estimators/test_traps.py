@@ -157,3 +157,12 @@ def test_the_perceptron_separates_under_every_shuffle(rng):
     X = X[np.abs(X @ [0.6, 0.8] - 0.7) > 0.035][:60]
     y = X @ [0.6, 0.8] > 0.7
     assert [Perceptron(random_state=s).fit(X, y).score(X, y) for s in range(30)] == [1] * 30
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_a_separating_level_among_too_many_for_a_matrix(classifier, rng, store):
+    level, y = np.arange(4200) % 2100, np.arange(4200) // 2100
+    X = np.vstack([np.eye(2100)[level], np.eye(2100)[rng.integers(2100, size=300)]])
+    y = np.where(X[:, 7], 1, np.append(y, rng.integers(2, size=300)))
+    with pytest.warns(ConvergenceWarning, match="separated by column 7,"):
+        assert not classifier.set_params(l2=0).fit(store(X), y).report_.converged

@@ -10,6 +10,9 @@ from steepest.data.frames import frame_matrix, is_frame
 from steepest.errors import name_columns
 from steepest.types import Array, Matrix
 
+# Beyond this, a weighted sum of squares might overflow.
+_HEAVIEST = 1e80
+
 
 def is_sparse(X: Any) -> bool:
     # Whoever made a sparse matrix has loaded SciPy; everyone else is spared the import.
@@ -70,17 +73,21 @@ def as_numbers(values: Any, name: str) -> Array:
         raise ValueError(f"{name} holds {array.dtype}; turn it into numbers, or use steepest.fit.")
     try:
         return array.astype(np.float64)
-    except ValueError:
+    except (ValueError, OverflowError):
         place = next(place for place, value in np.ndenumerate(array) if not _is_number(value))
         where = ", ".join(f"{axis} {i}" for axis, i in zip(("row", "column"), place, strict=False))
         raise ValueError(
-            f"{name} must hold numbers; found {str(array[place])!r} at {where or 'its top'}."
+            f"{name} must hold numbers; found {str(array[place])[:60]!r} at {where or 'its top'}."
         ) from None
 
 
 def as_vector(values: Any, name: str, length: int | None = None) -> Array:
     """A 1-D array of any type. A single column counts as one."""
     array = np.asarray(values)
+    if array.dtype.kind == "U" and isinstance(values, list | tuple):
+        # NumPy turns whatever stands among text into text, NaN included.
+        objects = np.asarray(values, object)
+        array = array if all(isinstance(value, str) for value in objects.flat) else objects
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
@@ -107,6 +114,11 @@ def as_weights(weights: Any, length: int, first_row: int = 0) -> Array | None:
     if length and weights.min() < 0:
         i = int(weights.argmin())
         raise ValueError(f"sample_weight is negative at row {first_row + i}: {weights[i]}.")
+    if length and weights.max() > _HEAVIEST:
+        raise ValueError(
+            f"sample_weight is {weights.max():g} at row {first_row + weights.argmax()}; "
+            f"it may be at most {_HEAVIEST:g}."
+        )
     return weights
 
 
@@ -137,6 +149,6 @@ def _refuse_complex(array: Any, name: str) -> None:
 def _is_number(value: Any) -> bool:
     try:
         float(value)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return False
     return True

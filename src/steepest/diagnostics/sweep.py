@@ -99,7 +99,7 @@ def sweep(
     """
     if not hasattr(estimator, "batch_size"):
         raise ValueError(f"sweep takes a GDRegressor or a GDClassifier; got {estimator!r}.")
-    rates = list(learning_rates)
+    rates = list(learning_rates) if np.iterable(learning_rates) else [learning_rates]
     for rate in rates:
         check_number("Each of learning_rates", rate)
     # Each run has a rate of its own, so the estimator's "auto" must not rule out its decay.

@@ -13,7 +13,7 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import validate_data
 
-from steepest import modelfile
+from steepest import metrics, modelfile
 from steepest.data.arrays import as_matrix, as_target, as_vector, as_weights
 from steepest.data.cluster import is_dask
 from steepest.data.frames import column_names
@@ -221,7 +221,7 @@ class Classifier(ClassifierMixin, Estimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the rows that get their own label, as in scikit-learn."""
         if not is_dask(X):
-            return super().score(X, y, sample_weight)
+            return metrics.accuracy(y, self.predict(X), sample_weight)
         from steepest.data.cluster.outputs import accuracy
 
         chosen = self._apply(lambda model, part: winners(model.scores(part)), X)

@@ -77,7 +77,7 @@ def _descent(
 
 def _fit_newton(setup: Setup, settings: Direct) -> Model:
     gauge, recorder = Gauge(setup.objective, settings.tol), Recorder(None, setup.problem.progress)
-    method, rule = start_newton(gauge), Rule(settings.max_iter, "gap", settings.tol)
+    method, rule = start_newton(gauge, setup.guess), Rule(settings.max_iter, "gap", settings.tol)
     reason = run(method, rule, recorder, gauge).replace("max_epochs", "max_iter")
     return Verdict(setup, method, gauge, rule, reason, len(recorder.entries)).model()
 

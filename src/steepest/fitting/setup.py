@@ -11,6 +11,7 @@ from steepest.data.block import Block
 from steepest.data.moments import Variances
 from steepest.data.rows import Rows
 from steepest.data.standardizer import Standardizer
+from steepest.data.tiles import MILD
 from steepest.fitting.problem import Problem, finished_model
 from steepest.losses import Huber, loss_for
 from steepest.model import Model
@@ -31,6 +32,8 @@ class Setup:
     delta: float | None
     class_weights: Array | None
     path: PenaltyPath | None
+    guess: Array | None
+    """Weights near the optimum, if settling something has left any."""
 
     def model(
         self,
@@ -65,7 +68,7 @@ class Setup:
 
 def set_up(problem: Problem) -> Setup:
     rows, settings = problem.rows, problem.settings
-    counts = class_weights = delta = path = None
+    counts = class_weights = delta = path = guess = None
     if settings.classifies:
         rows, counts, class_weights = _weigh_classes(problem)
     moments = Variances.of(rows, problem.names)
@@ -92,11 +95,11 @@ def set_up(problem: Problem) -> Setup:
     if counts is not None:
         objective = _for_classes(objective, counts)
     if isinstance(objective.loss, Huber):
-        objective, delta = _made_robust(objective, settings.delta, known_l1, known_l2)
+        objective, delta, guess = _made_robust(objective, settings.delta, known_l1, known_l2)
     if "cv" in (l1, l2):
         l1, l2, path = RowFolds(objective).choose(l1, l2)
-        objective = replace(objective, penalty=objective.coordinates.penalty(l1, l2))
-    return Setup(problem, objective, float(l1), float(l2), delta, class_weights, path)
+        objective, guess = replace(objective, penalty=objective.coordinates.penalty(l1, l2)), None
+    return Setup(problem, objective, float(l1), float(l2), delta, class_weights, path, guess)
 
 
 def _weigh_classes(problem: Problem) -> tuple[Rows, Array, Array | None]:
@@ -142,14 +145,20 @@ def _for_classes(objective: Objective, counts: Array) -> Objective:
 
 def _made_robust(
     objective: Objective, delta: float | str, l1: float, l2: float
-) -> tuple[Objective, float]:
-    """The objective with the target measured from its median, and delta in the target's units."""
+) -> tuple[Objective, float, Array | None]:
+    """The objective with the target measured from its median, delta in the target's units, and
+    the weights at which "auto" was settled."""
     sample, coordinates = TargetSample(objective.rows, objective.intercept), objective.coordinates
     if sample.scale:
         frame = replace(coordinates.frame, y_mean=sample.centre, y_scale=sample.scale)
         coordinates = replace(coordinates, frame=frame)
     objective = replace(objective, coordinates=coordinates, penalty=coordinates.penalty(l1, l2))
-    scale = coordinates.frame.y_scale
-    delta = sample.automatic_delta(objective) * scale if delta == "auto" else float(delta)
-    baseline = sample.baseline(delta / scale) or min(delta / scale, 1) ** 2 / objective.rows.n_rows
-    return replace(objective, loss=Huber(delta / scale), baseline=baseline), delta
+    scale, guess = coordinates.frame.y_scale, None
+    if delta == "auto":
+        delta, guess = sample.automatic_delta(objective)
+        delta *= scale
+    bend = float(delta) / scale
+    if bend < 1 / MILD:
+        raise ValueError(f"delta={delta:g} is too small for a target that spreads by {scale:.3g}.")
+    baseline = sample.baseline(bend) or min(bend, 1) ** 2 / objective.rows.n_rows
+    return replace(objective, loss=Huber(bend), baseline=baseline), float(delta), guess

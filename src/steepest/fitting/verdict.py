@@ -16,12 +16,14 @@ from steepest.settings import Direct
 from steepest.solvers.driver import Method, Rule
 from steepest.solvers.factor import embed
 from steepest.solvers.gauge import Gap, Gauge
+from steepest.solvers.newton import Newton
 from steepest.types import Array
 
 # A run that stops on a flat loss with more gap than this has been fooled.
 NEAR_ENOUGH = 1e-3
 # A column whose variance the others inflate this much is what holds descent up.
 _NEARLY_COLLINEAR = 1e4
+_SCOUTING_STEPS = 10
 
 
 @dataclass
@@ -57,13 +59,11 @@ class Verdict:
             found.append(examiner.remark())
 
         uncertainty = self._uncertainty() if gap.certified and not warning else None
-        if uncertainty is not None and not objective.penalty:
-            null = self._by_column(uncertainty.null)
-            found.append(
-                notes.collinear_columns(
-                    null, objective.coordinates.spread, self.setup.problem.names
-                )
-            )
+        wide = objective.rows.n_rows <= objective.rows.n_columns
+        if not objective.penalty and (uncertainty or wide):
+            null = self._by_column(uncertainty.null) if uncertainty else None
+            spread, names = objective.coordinates.spread, self.setup.problem.names
+            found.append(notes.collinear_columns(null, spread, names))
         passes = round(objective.tally.passes)
         report = Report(
             converged,
@@ -75,8 +75,8 @@ class Verdict:
             warning=warning,
         )
         theta, frame = self.method.weights()
-        if isinstance(self.setup.problem.settings, Direct):
-            theta = objective.centred(theta)
+        if objective.loss.joint and isinstance(self.setup.problem.settings, Direct):
+            theta = _centred(theta, objective.penalty.absent)
         fields |= {"n_iter": self.epochs, "uncertainty": uncertainty}
         return self.setup.model(theta, frame, report, found, **fields)
 
@@ -86,7 +86,14 @@ class Verdict:
         thorough = self.reason in ("loss_change", "stalled", "max_iter") or (
             self.reason == "target_loss" and self.setup.objective.may_lack_minimum
         )
-        return self.gauge.final(self.method.point, thorough=thorough)
+        objective, point = self.setup.objective, self.method.point
+        gap = self.gauge.final(point, thorough=thorough)
+        if gap.reliable or not self.gauge.knows_step(point) or objective.loss.quadratic:
+            return gap
+        # The quadratic model does not reach to the optimum, so see how far a few steps get.
+        nearer = Newton(Gauge(objective, NEAR_ENOUGH), point).approach(_SCOUTING_STEPS)
+        seen = (point.value - nearer.value) / objective.denominator(nearer)
+        return gap._replace(value=max(gap.value, seen))
 
     def _shortfall(self) -> str:
         gap = f"{'at most' if self._gap.certified else 'about'} {self._gap.value:.2g}"
@@ -132,12 +139,14 @@ class Verdict:
             return None
         factor, where = self.gauge.matrix(point).support_factor(point.theta)
         assert factor.null is not None
-        root, null = (
-            objective.centred(embed(part, where).reshape(outputs, width, -1)).reshape(
-                len(where), -1
+        root, null = embed(factor.root, where), embed(factor.null, where)
+        if loss.joint:
+            # What all outputs share is set by the penalty or by convention, never by the rows.
+            shared = objective.penalty.absent | where.reshape(outputs, width).all(axis=0)
+            root, null = (
+                _centred(part.reshape(outputs, width, -1), shared).reshape(part.shape)
+                for part in (root, null)
             )
-            for part in (factor.root, factor.null)
-        )
         return Uncertainty.of(
             root * 2**0.5 if loss.quadratic else root,
             null,
@@ -151,3 +160,10 @@ class Verdict:
         """A matrix with a row for each weight, as one with a row for each column of X."""
         outputs, width = self.setup.objective.shape
         return np.hstack(list(matrix.reshape(outputs, width, matrix.shape[1])))[1:]
+
+
+def _centred(values: Array, where: Array) -> Array:
+    """Softmax fixes only differences between outputs: choose the weights that add up to zero."""
+    values = values.copy()
+    values[:, where] -= values[:, where].mean(axis=0)
+    return values

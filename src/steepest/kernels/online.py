@@ -117,6 +117,16 @@ def _step(
 
 
 @helper
+def _overshoots(rules: Rules, x: Array, square: float, reach: float) -> bool:
+    """Whether a step at a given rate leaves the row's own error larger. `square` is ‖z‖²."""
+    if not rules.standardize:
+        square = 1.0 * rules.intercept
+        for j in range(len(x)):
+            square += x[j] * x[j]
+    return reach * rules.curvature * square > 2
+
+
+@helper
 def _blend(weights: Array, into: int, share: float) -> None:
     """Move one of the two sets of weights a share of the way to the other."""
     for k in range(weights.shape[1]):
@@ -148,7 +158,7 @@ def _learn(
     weight: float,
     rate: float,
 ) -> bool:
-    """Learn one row. False if it is not finite or overflows, and the state is then spoilt."""
+    """Learn one row. False if it is not finite, overflows or diverges: the state is then spoilt."""
     tally, scores, given = state.tally[0], work.scores, rate != AUTOMATIC
     for k in range(len(scores)):
         scores[k, 0] = predict(state, rules, x, k)
@@ -184,6 +194,8 @@ def _learn(
         _remix(state, work, x, unit, gain, curvature / rules.haste)
         rate = 2 * rules.haste / math.sqrt((len(x) + 1) * (len(x) + 1 + tally.clock))
         rate /= curvature * (1 + rate * gain * square)
+    elif value > rules.runaway and not first and _overshoots(rules, x, square, rate * gain):
+        return False
     _slopes(loss, rules, work, y, unit, 1)
     _step(state, rules, work, x, rate * gain * unit, rate, given)
 

@@ -69,6 +69,8 @@ class Rules(NamedTuple):
     """How many times less it usually has, and so how much higher the rate can be."""
     delta: float = math.inf
     """Where the loss turns linear, in the target's units; 0 to follow the residuals."""
+    runaway: float = math.inf
+    """A row's loss, in the target's variances, that only a diverging run overshoots from."""
     l1: float = 0.0
     l2: float = 0.0
     l2_total: float = 0.0

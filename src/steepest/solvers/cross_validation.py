@@ -1,5 +1,6 @@
 """Choosing a penalty by five-fold cross-validation along a warm-started path."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,6 +12,7 @@ from steepest.coordinates import Coordinates
 from steepest.data.block import Block
 from steepest.data.moments import Gram
 from steepest.data.rows import Rows
+from steepest.data.standardizer import Standardizer
 from steepest.data.threads import add
 from steepest.objective import Objective
 from steepest.penalties import Penalty
@@ -28,6 +30,8 @@ ALL_ROWS = FOLDS
 _PAST_THE_BEST = 5
 # Held-out losses differ by far more than this between neighbouring strengths.
 _PATH_TOL = 1e-5
+# In robust scales of the target: beyond any prediction, yet near enough to leave the sums digits.
+_WILD = 1e8
 
 
 class Folds(ABC):
@@ -147,6 +151,9 @@ class RowFolds(Folds):
             for held in (True, False)
         ]
         self._held, self._kept = sides[0], [*sides[1], objective]
+        if math.isfinite(objective.loss.delta):
+            tamed = partial(_tamed, objective.coordinates.frame)
+            self._held = [replace(held, rows=held.rows.map(tamed)) for held in self._held]
         self.weights = np.array([held.weight for held in self._held])
         self.start = objective.flat_model()
         self.pull = objective.evaluate(self.start).gradient
@@ -175,3 +182,9 @@ def _fold_moments(names: Sequence[str] | None, block: Block) -> tuple[Gram | Non
 
 def _side(fold: int, held: bool, block: Block) -> Block:
     return block.reweighted((block.folds(FOLDS) == fold) == held)
+
+
+def _tamed(frame: Standardizer, block: Block) -> Block:
+    """Where a loss is linear, bringing a target nearer lowers it alike for every strength."""
+    reach = _WILD * frame.y_scale
+    return replace(block, y=block.y.clip(frame.y_mean - reach, frame.y_mean + reach))

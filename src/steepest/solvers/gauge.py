@@ -52,7 +52,7 @@ class Gauge:
         self._value = -math.inf
         # F − F* ≥ ‖gradient‖²/(2·trace of the Hessian), so no proof is tried before it can hold.
         trace = (objective.loss.most_curvature + 2 * objective.penalty.l2).sum()
-        self._excess_per_square = 1 / (2 * float(trace))
+        self._excess_per_square = self._least_per_square = 1 / (2 * float(trace))
 
     def close(self, point: Point, expected: float | None = None) -> bool:
         """Whether the gap may be within tol. `expected` is a solver's own guess at F − F*."""
@@ -148,8 +148,11 @@ class Gauge:
         elif self._find_separation is not None:
             self.separation = self._find_separation(self.objective, point)
             self._find_separation = None
-        elif step.decrease < _VANISHED * self.objective.denominator(point):
-            self.separation = step.move
+        else:
+            # Far on the wrong side the curvature vanishes too, but the slope does not.
+            gain = max(step.decrease, self._least_per_square * self._square(point))
+            if gain < _VANISHED * min(self.objective.denominator(point), self.objective.baseline):
+                self.separation = step.move
 
     def _rough_excess(self, point: Point) -> float:
         """Newton's decrease, from a few products with the Hessian of a sample of the rows."""
@@ -175,5 +178,5 @@ class Gauge:
     def _relative(self, point: Point, excess: float) -> float:
         excess = min(max(excess, 0), point.value)
         # Far from the optimum F* is a small difference, which the whole margin would wipe out.
-        excess += (_MARGIN - 1) * min(excess, max(point.size - excess, 1e-4 * excess))
-        return excess / self.objective.denominator(point, excess) + 4 * EPSILON
+        room = (_MARGIN - 1) * min(excess, max(point.size - excess, 1e-4 * excess))
+        return _MARGIN * excess / self.objective.denominator(point, excess + room) + 4 * EPSILON

@@ -12,7 +12,7 @@ from steepest.kernels.coordinates import descend
 from steepest.penalties import Penalty
 from steepest.types import EPSILON, Array
 
-_ROUNDS = 200
+_ROUNDS, _HASTY_ROUNDS = 1000, 10
 # Enough ridge, relative to the diagonal, to make a solve on collinear columns possible.
 _JITTER = 1e-13
 
@@ -37,7 +37,9 @@ class MatrixHessian:
         return self._matrix @ vector
 
     def descend(self, l1: Array, moving: Array, theta: Array, gradient: Array) -> None:
-        descend(self._matrix, l1, 20 + np.count_nonzero(theta) // 10, theta, gradient)
+        # On a small matrix, a solve's time goes on Python.
+        sweeps = 20 + np.count_nonzero(theta) // 10 + 50_000 // self._matrix.size
+        descend(self._matrix, l1, sweeps, theta, gradient)
 
     def solve(self, support: Array, vector: Array) -> Array:
         matrix = self._matrix[np.ix_(support, support)] + np.diag(_JITTER * self.diagonal[support])
@@ -65,7 +67,10 @@ def minimize_with_l1(
         if turn:
             theta = _solve_on_support(hessian, violation, theta, penalty)
             slope = gradient + hessian.times(theta - start)
-        hessian.descend(penalty.l1, (theta != 0) | (np.abs(slope) >= 0.9 * l1), theta, slope)
+        # Among nearly collinear columns, a sweep brings back a weight that has just been dropped
+        # unless the others are solved for first.
+        if turn < _HASTY_ROUNDS or np.count_nonzero(theta) == np.count_nonzero(before):
+            hessian.descend(penalty.l1, (theta != 0) | (np.abs(slope) >= 0.9 * l1), theta, slope)
         slope = gradient + hessian.times(theta - start)
         violation = penalty.steepest(theta, slope)
         sizes = np.abs(gradient) + l1 + root * (root @ (np.abs(theta) + np.abs(start)))

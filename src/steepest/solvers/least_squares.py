@@ -104,7 +104,8 @@ class NormalEquations:
         # Coming down from a penalty that zeroes everything keeps the support small on the way.
         weights = np.zeros(len(slopes.l1))
         top = float((2 * np.abs(self.gram[-1, :-1]) / slopes.l1).max())
-        for multiple in np.geomspace(max(top, 1), 1, 2 + min(int(math.log(max(top, 1))), 10))[1:]:
+        stages = min(int(math.log(max(top, 1))), len(weights) // 20, 10)
+        for multiple in max(top, 1) ** (np.arange(stages, -1, -1) / (stages + 1)):
             weights, gradient = self.lasso(Penalty(multiple * slopes.l1, slopes.l2), weights)
         loss, support = self.at(weights)[0], weights != 0
         excess = slopes.duality_gap(weights, slopes.smooth_gradient(weights) - gradient, loss, 0)

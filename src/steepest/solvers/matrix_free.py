@@ -15,6 +15,8 @@ _MOST_PRODUCTS = 1000
 _ASSUMED_RIDGE = 1e-11
 # The loosest that a Newton system is solved, as a share of the gradient.
 _LOOSEST = 0.3
+# Separation shows as a long step on a tiny gradient, so only in a system solved this well.
+_SHOWS_SEPARATION = 1e-4
 
 
 class ProductModel:
@@ -46,12 +48,14 @@ class ProductModel:
         free = (point.theta != 0) | (steepest != 0) | (objective.penalty.l1 == 0)
         move, product, residual = np.zeros(objective.shape), np.zeros(objective.shape), -steepest
         direction, previous, first, decrease = np.zeros(objective.shape), math.inf, 0.0, 0.0
+        leave = _SHOWS_SEPARATION**2 if objective.may_lack_minimum else math.inf
         for count in range(_MOST_PRODUCTS):
-            if self._shortfall(point, residual) <= allowed / 4 and (count or self._settled(point)):
-                break
             scaled = residual / (self._diagonal + ridge)
             square = float(np.vdot(residual, scaled))
             first = first or square
+            enough = self._shortfall(point, residual) <= allowed / 4
+            if enough and square <= leave * first and (count or self._settled(point)):
+                break
             if square <= 1e-30 * first or square <= self._forcing(point, decrease, allowed) * first:
                 break
             direction = scaled + square / previous * direction

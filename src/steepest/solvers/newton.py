@@ -30,6 +30,8 @@ _SMALL = 2**18
 # A table is wide up to this many rows a column. Its penalty falls by `_EASING` at each stage.
 _WIDE, _EASING, _STAGE_TOL, _MOST_STAGES = 5, 5.0, 1e-3, 16
 _LEAST_DAMPING, _FIRST_DAMPING, _MOST_DAMPING = 1e-10, 1e-4, 1e12
+# A step that has nothing left to gain, while its bound is this many times too high, is blind.
+_FAR = 100
 
 
 class Newton(Method):
@@ -64,7 +66,8 @@ class Newton(Method):
             self._step = self._plan(0)
         while not (found := self._search()):
             if not self._stand_in:
-                if self._damping > _MOST_DAMPING or self._step.decrease <= 1e-30 * before.value:
+                spent = self._damping and self._step.decrease <= 1e-30 * before.value
+                if spent or self._damping > _MOST_DAMPING:
                     return "stalled"
                 self._damping = max(100 * self._damping, _FIRST_DAMPING)
             self._step = self._plan(0)
@@ -110,11 +113,12 @@ class Newton(Method):
         """Whether the model falls without end, as where all of a column's rows are outliers."""
         if self.objective.loss.quadratic or self.objective.loss.likelihood:
             return False
-        return step.bound >= self.point.value and self._gauge.close(self.point, step.decrease)
+        far = step.bound >= min(self.point.value, _FAR * self._gauge.allowed(self.point))
+        return far and self._gauge.close(self.point, step.decrease)
 
 
-def start_newton(gauge: Gauge) -> Newton:
-    """Newton's method from the best start that is cheap to find."""
+def start_newton(gauge: Gauge, guess: Array | None = None) -> Newton:
+    """Newton's method from the best start that is cheap to find, or to improve from a guess."""
     objective = gauge.objective
     size = _SAMPLE_ROWS * objective.shape[1]
     if objective.rows.n_rows > 4 * size and math.isfinite(gauge.price):
@@ -125,13 +129,13 @@ def start_newton(gauge: Gauge) -> Newton:
             l2[0] = 0
             sample = replace(sample, penalty=Penalty(sample.penalty.l1, l2))
             rough = Gauge(sample, 0.3 / _SAMPLE_ROWS)
-            found = Newton.at(rough, sample.flat_model()).approach()
+            found = Newton.at(rough, sample.flat_model() if guess is None else guess).approach()
             start = objective.evaluate(found.theta)
             if start.size < objective.baseline * 1.1:
                 return Newton(gauge, start, rough.matrix(found).under(objective, start))
-    hinged = isinstance(objective.loss, SquaredHinge)
-    theta = dual_start(objective, gauge.tol) if hinged and _is_wide(objective) else None
-    return Newton.at(gauge, _eased_in(objective) if theta is None else theta)
+    if isinstance(objective.loss, SquaredHinge) and _is_wide(objective):
+        guess = dual_start(objective, gauge.tol)
+    return Newton.at(gauge, _eased_in(objective) if guess is None else guess)
 
 
 def _is_wide(objective: Objective) -> bool:

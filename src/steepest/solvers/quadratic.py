@@ -67,8 +67,8 @@ class MatrixModel:
         free[:, 0] = objective.intercept
         if objective.loss.joint:
             # Adding one vector to every output changes nothing, so one output may stand still.
-            free[0] &= objective.penalty.l1 + objective.penalty.l2 > 0
-        self.free = free.ravel()
+            free[0] &= ~objective.penalty.absent
+        self.free, self._places = free.ravel(), np.flatnonzero(free)
         if hessian is None:
             hessian = objective.hessian(point)[np.ix_(self.free, self.free)]
         self.hessian = hessian
@@ -145,13 +145,15 @@ class MatrixModel:
         if self.objective.loss.quadratic or factor.null is None or not factor.null.size:
             return True
         noise = 1e-10 + self.objective.coordinates.resolution.max()
-        return bool(np.linalg.norm(gradient @ factor.null) <= noise * math.sqrt(point.size) + 1e-15)
+        usual_slope = math.sqrt(min(point.size, self.objective.baseline))
+        return bool(np.linalg.norm(gradient @ factor.null) <= noise * usual_slope + 1e-15)
 
     def _with_ridge(self, damping: float) -> Array:
         return self.hessian + np.diag(2 * self._penalty.l2 + damping)
 
     def _pick(self, values: Array) -> Array:
-        return np.broadcast_to(values, self.objective.shape).ravel()[self.free]
+        """The free entries of values for each weight, or for each weight of one output."""
+        return values.take(self._places, mode="wrap")
 
     def _spread(self, values: Array) -> Array:
         return embed(values, self.free).reshape(self.objective.shape)

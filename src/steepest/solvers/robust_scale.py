@@ -29,24 +29,30 @@ class TargetSample:
             self.rows = rows
             self._y, self._weight = map(np.concatenate, rows.total(_targets))
         self.centre = self._quantile(self._y) if intercept else 0.0
-        self._distance = np.abs(self._y - self.centre)
+        self._intercept, distance = intercept, np.abs(self._y - self.centre)
         # Where most rows sit on the median, the others give the scale.
-        others = np.where(self._distance > 0, self._weight, 0)
-        self.scale = self._quantile(self._distance) or self._quantile(self._distance, 0.5, others)
+        others = np.where(distance > 0, self._weight, 0)
+        self.scale = self._quantile(distance) or self._quantile(distance, 0.5, others)
 
-    def baseline(self, delta: float) -> float:
+    def baseline(self, delta: float, halvings: int = 20) -> float:
         """F₀ as the gap counts it, for `delta` in units of `scale`."""
-        capped = np.minimum(self._distance / (self.scale or 1), delta)
-        return float(np.average(capped * capped, weights=self._weight))
+        y, level = (self._y - self.centre) / (self.scale or 1), 0.0
+        # The best constant lies within delta of the median.
+        for k in range(1, 1 + halvings * self._intercept):
+            level += delta / 2**k * np.sign(self._weight @ (y - level).clip(-delta, delta))
+        return float(np.average((y - level).clip(-delta, delta) ** 2, weights=self._weight))
 
-    def automatic_delta(self, objective: Objective) -> float:
-        """Fit, measure the residuals' median, and fit again until it stops shrinking."""
+    def automatic_delta(self, objective: Objective) -> tuple[float, Array]:
+        """Fit, measure the residuals' median, and fit again until it stops shrinking.
+
+        Also returns the last fit's weights.
+        """
         objective, delta = objective.on(self.rows), _MEDIANS
         theta = objective.flat_model()
         count = max(objective.weight, int(np.count_nonzero(self._weight)))
         for _ in range(_MOST_ROUNDS):
             loss = objective.loss._replace(delta=delta)
-            gauge = Gauge(replace(objective, loss=loss, baseline=self.baseline(delta)), 1e-8)
+            gauge = Gauge(replace(objective, loss=loss, baseline=self.baseline(delta, 0)), 1e-8)
             theta = Newton.at(gauge, theta).approach().theta
             # Each weight can make one residual vanish, so that many of the smallest are skipped.
             skipped = np.count_nonzero(theta) / count
@@ -57,7 +63,7 @@ class TargetSample:
             delta = max(_MEDIANS * self._quantile(sizes, share), _LEAST_DELTA)
             if delta > _SETTLED * before:
                 break
-        return delta
+        return delta, theta
 
     def _quantile(self, values: Array, share: float = 0.5, weight: Array | None = None) -> float:
         weight = self._weight if weight is None else weight

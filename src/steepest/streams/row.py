@@ -10,7 +10,7 @@ import numpy as np
 from steepest.data.arrays import as_matrix, as_numbers
 from steepest.data.block import Block
 from steepest.data.frames import column_names, is_frame
-from steepest.errors import name_columns
+from steepest.errors import DivergenceError, name_columns
 from steepest.types import Array
 
 _FLOAT = np.dtype(np.float64)
@@ -26,6 +26,12 @@ class BadRow(ValueError):
     def __str__(self) -> str:
         place = "this row" if self.args[1] is None else f"row {self.row}"
         return f"Cannot learn {place}: {self.cause}. The model is as it was."
+
+
+class DivergingRow(BadRow, DivergenceError):
+    """A row at which a rate that was chosen by hand proves too high."""
+
+    epoch = None
 
 
 class Layout:

@@ -13,6 +13,9 @@ from steepest.model import Model
 from steepest.settings import Epochs, PerceptronSettings
 from steepest.types import Array
 
+# An error of a thousand standard deviations.
+_RUNAWAY = 1e6
+
 
 def rules_for(settings: Epochs, n_classes: int, delta: float | None) -> Rules:
     """`delta` is the one that a fit chose, if there was one."""
@@ -24,6 +27,7 @@ def rules_for(settings: Epochs, n_classes: int, delta: float | None) -> Rules:
         # Most rows are classed with some confidence, and each of many classes is improbable.
         haste=max(4.0, n_classes / 2) if loss.likelihood else 1.0,
         delta=(delta or 0.0) if isinstance(loss, Huber) else math.inf,
+        runaway=math.inf if loss.bounded_slope else _RUNAWAY,
         l1=float(settings.l1),
         l2=0.0 if settings.l2 == "auto" else float(settings.l2),
         l2_total=0.5 * (settings.l2 == "auto" and settings.classifies),

@@ -22,7 +22,7 @@ from steepest.settings import Epochs, PerceptronSettings, check_number
 from steepest.streams import states
 from steepest.streams.classes import Classes
 from steepest.streams.drift import Drift, alarm_text
-from steepest.streams.row import BadRow, Layout, as_float
+from steepest.streams.row import BadRow, DivergingRow, Layout, as_float
 from steepest.types import Array
 
 
@@ -146,7 +146,7 @@ class Stream:
         try:
             alarmed = trial._learn_block(Block(row[None], np.array([y]), np.array([weight])), rate)
         except BadRow as error:
-            raise BadRow(error.cause) from None
+            raise type(error)(error.cause) from None
         return self._adopt(trial, alarmed)
 
     def _learn_block(self, block: Block, given: Any = None) -> bool:
@@ -164,9 +164,7 @@ class Stream:
                 status = learner(self._kind)(*arguments, values, part.y, rate)
                 if status >= 0:
                     refuse_non_finite(block.X, "X", 0, self.layout.names)
-                    rate_too = f", or the rate {rate:g} is" * (rate != AUTOMATIC)
-                    cause = f"the update would overflow, since its values are too large{rate_too}"
-                    raise BadRow(cause, int(rows[part.start + status]))
+                    raise _refusal(rate, int(rows[part.start + status]))
                 alarmed, self._model = alarmed or status == ALARMED, None
         return alarmed
 
@@ -242,3 +240,13 @@ class Stream:
             history=origin.history if origin else None,
             stream=state,
         )
+
+
+def _refusal(rate: float, row: int) -> BadRow:
+    if rate == AUTOMATIC:
+        return BadRow("the update would overflow, since its values are too large", row)
+    return DivergingRow(
+        f"the update would overflow or diverge, since its values are too large, or the rate "
+        f"{rate:g} is. Use a lower rate, or learning_rate='auto'",
+        row,
+    )
