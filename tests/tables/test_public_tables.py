@@ -1,5 +1,6 @@
 """Public files, as their publishers saved them, need no option but the target."""
 
+import polars as pl
 import pytest
 
 import steepest
@@ -41,3 +42,15 @@ def test_a_test_file_with_other_labels_or_fewer_columns_scores(train, test, targ
     found = steepest.fit(public_data / train, target, test=public_data / test).as_dict()["test"]
     assert found["rows"] == 16_281
     assert round(found["accuracy"], 2) == 0.85
+
+
+def test_a_roof_that_training_never_saw_gets_the_average_roofs_price(public_data):
+    houses = pl.read_csv(public_data / "tables/AmesHousing.tsv", separator="\t", infer_schema=False)
+    rare = pl.col("Roof Matl") == "Roll"
+    house, others = houses.filter(rare), houses.filter(~rare)
+    model = steepest.fit(others, "SalePrice", holdout=0)
+    with pytest.warns(UserWarning, match="average effect: 'Roof Matl' in 1 row"):
+        [price] = model.predict(house)
+    under_each_roof = others.select("Roof Matl").join(house.drop("Roof Matl"), how="cross")
+    assert price == pytest.approx(model.predict(under_each_roof).mean())
+    assert price == pytest.approx(137_000, rel=0.25)

@@ -95,7 +95,7 @@ def _tally(values: pl.Series, weights: Array | None, is_target: bool) -> Tally:
         return Tally(count, weight, distinct=distinct, levels=levels)
     numbers = values.to_numpy()
     suspect = may_identify(values.name) and not (numbers % 1).any()
-    few = is_target and values.head(2 * MAX_CLASSES).n_unique() <= MAX_CLASSES
+    few = is_target and len(np.unique(numbers[: 2 * MAX_CLASSES])) <= MAX_CLASSES
     return Tally(
         count,
         weight,
