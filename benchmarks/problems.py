@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import optimize, sparse, special
 
+TOLERANCES = 10.0 ** -np.arange(1, 10, 0.5)
+
 
 def columns(n: int, d: int, correlation: float = 0.0) -> np.ndarray:
     """Standardized normal columns, each with that correlation to its neighbour."""
@@ -74,9 +76,9 @@ class Objective:
     def verdict(self, model: Any) -> str:
         return f"gap {max(self.gap(model), 0):.1e}"
 
-    def loosest(self, fit: Callable[[float], Any], tols: Iterable[float] = ()) -> Callable:
+    def loosest(self, fit: Callable[[float], Any], tols: Iterable[float] = TOLERANCES) -> Callable:
         """`fit` at the loosest tolerance that reaches a gap of 1e-6."""
-        for tol in tols or 10.0 ** -np.arange(1, 10, 0.5):
+        for tol in tols:
             if self.gap(fit(tol)) <= 1e-6:
                 break
         return lambda: fit(tol)

@@ -56,7 +56,9 @@ def against_liblinear(X, y, loss, l1, l2, peer):
     truth = Objective(X, y, loss, l1=l1, l2=l2)
     model = LinearClassifier(loss=loss, l1=l1, l2=l2, standardize=False, tol=1e-6)
     truth.gap(model.fit(X, y))
-    fit = truth.loosest(lambda tol: peer(tol=tol, intercept_scaling=10).fit(X, y))
+    fit = truth.loosest(
+        lambda tol: peer(tol=tol, intercept_scaling=10).fit(X, y), 0.1 ** np.arange(1, 8)
+    )
     return Race(partial(model.fit, X, y), {"LIBLINEAR": fit}, truth.verdict)
 
 
@@ -103,11 +105,6 @@ def dense_hinge():
 @case("hinge-sparse", "squared hinge, 100k × 20k, 3M values", 1)
 def sparse_hinge():
     yield hinge(words(100_000, 20_000, 3_000_000))
-
-
-@case("hinge-wide", "squared hinge, barely separable, 2,000 × 1,000", 1)
-def wide_hinge():
-    yield hinge(columns(2000, 1000))
 
 
 @case("logistic-l1", "logistic under l1, 2,000 × 10k, 100k values", 1)

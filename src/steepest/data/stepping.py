@@ -16,7 +16,7 @@ from steepest.data.tiles import parts
 from steepest.kernels import draws, steps
 from steepest.kernels.products import Target
 from steepest.kernels.steps import Periodic, Schedule
-from steepest.kernels.storage import Compressed, RowMajor
+from steepest.kernels.storage import ColumnMajor, Compressed, RowMajor
 from steepest.losses import Loss
 from steepest.types import Array
 
@@ -158,10 +158,14 @@ class Stepper:
         lots = (order[first : first + size] for first in range(0, len(order), size))
         if X is not None:
             return ((piece, X, lot) for lot in lots)
-        return ordered_map(partial(_gathered, piece), lots)
+        return ordered_map(partial(_gathered, piece, in_place(piece, self._scaling.shift)), lots)
 
 
-def _gathered(piece: Block, lot: Array) -> tuple[Block, Any, Array]:
-    block = piece[lot]
-    block.X = np.ascontiguousarray(block.dense(), np.float64)
+def _gathered(piece: Block, X: ColumnMajor | None, lot: Array) -> tuple[Block, Any, Array]:
+    if X is None:
+        rows = np.ascontiguousarray(piece.X[lot], np.float64)
+    else:
+        rows = np.empty((len(lot), piece.n_columns))
+        draws.copy_rows(X, lot, rows)
+    block = Block(rows, piece.y[lot], None if piece.weight is None else piece.weight[lot])
     return block, row_major(block), row_numbers(block)

@@ -1,10 +1,12 @@
-"""The order in which an epoch visits rows."""
+"""The order in which an epoch visits rows, and fetching them in that order."""
 
 from numpy import uint64
 
-from steepest.kernels.jit import kernel
-from steepest.kernels.storage import weight_of
+from steepest.kernels.jit import kernel, prefetch
+from steepest.kernels.storage import ColumnMajor, weight_of
 from steepest.types import Array
+
+_AHEAD = 48
 
 
 @kernel
@@ -41,3 +43,13 @@ def draw_by_importance(
     for rest in range(filled, len(order)):
         order[rest] = last
     return total
+
+
+@kernel
+def copy_rows(X: ColumnMajor, order: Array, out: Array) -> None:
+    """out = X[order]. Every value has a cache line to itself, so many are asked for at once."""
+    for j in range(X.n_columns):
+        start = X.starts[j]
+        for n in range(len(order)):
+            prefetch(X.values, start + int(order[uint64(min(n + _AHEAD, len(order) - 1))]))
+            out[n, j] = X.values[uint64(start + int(order[n]))]
