@@ -3,6 +3,7 @@
 import json
 import os
 import tempfile
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -11,8 +12,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LogisticRegression
 
 import steepest
+from steepest.data import disk
+from steepest.tables import intake
 from steepest.tables.holdout import Split
 from steepest.tables.notation import NUMBER
+from steepest.tables.options import Options
+from steepest.tables.reader import Log
 from steepest.tables.target import Target
 
 
@@ -76,18 +81,30 @@ def test_a_file_beyond_the_budget_gives_the_optimum(options, sorted_by_label, le
     )
 
 
+@pytest.fixture
+def opened(monkeypatch):
+    """The temporary files that have been made."""
+    files, make = [], tempfile.TemporaryFile
+    spy = SimpleNamespace(TemporaryFile=lambda: files.append(make()) or files[-1])
+    monkeypatch.setattr(disk, "tempfile", spy)
+    return files
+
+
 @pytest.mark.parametrize("options", [{}, {"l1": "cv"}])
-def test_least_squares_beyond_the_budget_stores_its_rows_once(
-    options, sorted_by_label, monkeypatch
-):
+def test_least_squares_beyond_the_budget_stores_its_rows_once(options, sorted_by_label, opened):
     options = options | {"target": "column_0", "task": "regression"}
     here = steepest.fit(sorted_by_label[0], **options).as_dict()
-    opened, make = [], tempfile.TemporaryFile
-    monkeypatch.setattr(tempfile, "TemporaryFile", lambda: opened.append(make()) or opened[-1])
     there = steepest.fit(sorted_by_label[0], memory="200KB", **options).as_dict()
     assert len(opened) == 1
     assert there["coefficients"] == pytest.approx(here["coefficients"], rel=1e-9)
     assert there["test"]["mse"] == pytest.approx(here["test"]["mse"], rel=1e-9)
+
+
+def test_short_words_count_against_the_budget_as_much_as_they_take(opened):
+    # 60 kB of room: the letters take 6 kB, and Arrow's 16 bytes for each cell 96 kB.
+    table = pl.DataFrame({"x": list("ab") * 1500, "y": list("abb") * 1000})
+    with intake.read(table, Options(target="y", memory="600KB"), Log(), lambda *_: None):
+        assert len(opened) == 1
 
 
 def test_one_epoch_through_a_file_sorted_by_label_does_as_well_as_shuffled(sorted_by_label):
@@ -106,10 +123,10 @@ def test_the_perceptron_separates_rows_that_are_on_disk(sorted_by_label):
     )
 
 
-def test_temporary_files_are_gone_after_success_and_failure(sorted_by_label, tmp_path, monkeypatch):
-    opened, make = [], tempfile.TemporaryFile
+def test_temporary_files_are_gone_after_success_and_failure(
+    sorted_by_label, opened, tmp_path, monkeypatch
+):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    monkeypatch.setattr(tempfile, "TemporaryFile", lambda: opened.append(make()) or opened[-1])
     steepest.fit(sorted_by_label[0], "y", memory="200KB")
     with pytest.raises(steepest.DivergenceError):
         steepest.fit(sorted_by_label[0], "y", memory="200KB", task="regression", learning_rate=9)

@@ -25,7 +25,7 @@ from steepest.settings import Settings
 from steepest.tables.description import Table
 from steepest.tables.formats.sources import Partition, Source, is_frame, paths
 from steepest.tables.holdout import Split
-from steepest.tables.intake import Batches, Intake, Status, blocks
+from steepest.tables.intake import Batches, Intake, Status, blocks, size_in_memory
 from steepest.tables.notation import Notation
 from steepest.tables.options import Options
 from steepest.tables.reader import Log, Reader
@@ -47,7 +47,7 @@ class _Part:
 
     def __sizeof__(self) -> int:
         """Dask goes by this in choosing what to move and what to spill."""
-        return int(sum(batch.estimated_size() for batch in self.batches))
+        return sum(map(size_in_memory, self.batches))
 
 
 @contextmanager

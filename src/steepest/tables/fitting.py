@@ -128,8 +128,11 @@ class _Trainer:
         """Fit without the held-out rows and score on them, or note why that cannot be done."""
         split = Split(self.options.held_share, self.options.seed, self.target)
         kept, held = self.intake.batches.split(split)
-        weight = self.intake.chosen.weight
-        survey = kept.total(partial(Survey.of_all, target=self.target.name, weight=weight))
+        chosen = self.intake.chosen
+        unused = set(chosen.features) - self.notations.keys()  # counting ids takes much memory
+        survey = kept.total(
+            partial(Survey.of_all, target=chosen.target, weight=chosen.weight, without=unused)
+        )
         if survey.rows == self.intake.survey.rows:
             notes.append("There are too few rows to hold any out, so there is no held-out score.")
             return None

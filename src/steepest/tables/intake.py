@@ -61,10 +61,15 @@ def read(source: Source, options: Options, log: Log, status: Status) -> Iterator
             chosen, survey = Selection.of(reader.sheet, options), Survey()
             for batch in labelled(chosen.batches(reader), reader, chosen.target, chosen.weight):
                 survey += Survey.of(batch, chosen.target, chosen.weight)
-                spool.append(batch, batch.estimated_size())
+                spool.append(batch, size_in_memory(batch))
                 status(f"Reading: {survey.rows:,} rows", None)
         batches = _Spooled(spool, options.room - spool.held)
         yield Intake(chosen, positions, reader.notations, survey, batches)
+
+
+def size_in_memory(batch: pl.DataFrame) -> int:
+    """Return a batch's bytes. Polars' own figure leaves out the 16 that locate each text cell."""
+    return int(batch.estimated_size()) + 16 * batch.height * batch.dtypes.count(pl.String())
 
 
 def blocks(table: Table, settings: Settings, batches: Iterable[pl.DataFrame]) -> Iterator[Block]:

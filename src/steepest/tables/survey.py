@@ -1,7 +1,7 @@
 """What each column holds, in tallies that add up across batches, files or machines."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -57,19 +57,27 @@ class Survey:
     tallies: dict[str, Tally] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, batch: pl.DataFrame, target: str, weight: str | None) -> "Survey":
-        """Survey a batch of typed columns."""
+    def of(
+        cls, batch: pl.DataFrame, target: str, weight: str | None, without: Container[str] = ()
+    ) -> "Survey":
+        """Survey a batch of typed columns, less those `without`."""
         weights = None if weight is None else batch[weight].to_numpy()
         tallies = {
             values.name: _tally(values, weights, values.name == target)
             for values in batch
-            if values.name != weight
+            if values.name != weight and values.name not in without
         }
         return cls(batch.height, batch.height if weights is None else weights.sum(), tallies)
 
     @classmethod
-    def of_all(cls, batches: Iterable[pl.DataFrame], target: str, weight: str | None) -> "Survey":
-        return sum((cls.of(batch, target, weight) for batch in batches), cls())
+    def of_all(
+        cls,
+        batches: Iterable[pl.DataFrame],
+        target: str,
+        weight: str | None,
+        without: Container[str] = (),
+    ) -> "Survey":
+        return sum((cls.of(batch, target, weight, without) for batch in batches), cls())
 
     def __add__(self, other: "Survey") -> "Survey":
         if not self.rows or not other.rows:
