@@ -105,9 +105,9 @@ class _Spooled:
         views = _few_passes(settings) and not table.encoding.sparse and width <= MOST_VIEWS
         if views and 8 * n_rows * (width + 2) > self.room:
             return nullcontext(RemadeRows(make, n_rows, width))
-        # Stepping through rows in memory takes a second, joined copy.
-        room = self.room // 2 if isinstance(settings, Epochs) else self.room
-        return stored(make(), room)
+        # Stepping through rows in memory takes a second copy, as do some solvers of sparse rows.
+        copied = isinstance(settings, Epochs) or table.encoding.sparse
+        return stored(make(), self.room // 2 if copied else self.room)
 
 
 def _few_passes(settings: Settings) -> bool:
