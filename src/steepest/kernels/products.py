@@ -11,6 +11,7 @@ from numpy import uint64
 from steepest.kernels.formulas import row_loss, score_loss
 from steepest.kernels.jit import by_type, gather, helper, kernel
 from steepest.kernels.storage import (
+    HEAD,
     ColumnMajor,
     Compressed,
     entry,
@@ -76,7 +77,7 @@ def _multiply_back(X: Any, *others: Any) -> Any:
     def by_row(X: Any, shift: Array, first: int, count: int, z: Array, total: Array) -> None:
         for i in range(count):
             if dense:  # Memory would stand idle while this tile is read again from the cache.
-                fetch_row(X, first + count + i)
+                fetch_row(X, first + count + i, 0, HEAD)
             start, length = row_span(X, first + i)
             factor = z[i]
             for n in range(length if factor else uint64(0)):

@@ -15,7 +15,7 @@ from numpy import uint64
 from steepest.kernels.formulas import proximal, row_loss
 from steepest.kernels.jit import gather, helper, kernel, prefetch
 from steepest.kernels.products import ONE, Target
-from steepest.kernels.storage import entry, fetch_row, row_span, weight_of
+from steepest.kernels.storage import HEAD, entry, fetch_row, row_span, weight_of
 from steepest.losses import Loss
 from steepest.types import Array
 
@@ -139,7 +139,7 @@ def take_steps(
         count = min(schedule.batch, len(order) - first)
         for b in range(count):
             coming = int(order[uint64(min(first + b + _AHEAD, len(order) - 1))])
-            fetch_row(X, coming)
+            fetch_row(X, coming, 0, HEAD)
             prefetch(target.y, coming)
             if weight is not None:
                 prefetch(weight, coming)
@@ -155,6 +155,8 @@ def take_steps(
                 for k in range(outputs):
                     z[k, b] -= anchor[k, b]
 
+        if theta.shape[1] > 8 * HEAD:  # Memory would stand idle while a long row is added.
+            fetch_row(X, int(order[uint64(min(first + count, len(order) - 1))]), HEAD, 4 * HEAD)
         size *= 1 - 2 * rate * schedule.ridge
         if abs(size) < _SMALLEST_SIZE:
             _settle(m, work, size, periodic, 0.0)
@@ -204,7 +206,7 @@ def ascend(
     """
     theta, z, mismatch = work.theta, work.z, 0.0
     for n in range(len(order)):
-        fetch_row(X, int(order[uint64(min(n + _AHEAD, len(order) - 1))]))
+        fetch_row(X, int(order[uint64(min(n + _AHEAD, len(order) - 1))]), 0, HEAD)
         i = int(order[n])
         reach = gain * weight_of(weight, i)
         own = reach * (1 / inverse_norm[i] - (not intercept))

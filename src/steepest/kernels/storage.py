@@ -11,6 +11,9 @@ from numpy import uint64
 from steepest.kernels.jit import by_type, prefetch
 from steepest.types import Array
 
+HEAD = 16
+"""Cache lines of a row to ask for. Further in, the processor sees the pattern by itself."""
+
 
 class RowMajor(NamedTuple):
     """X[i, j] is values[i·stride + j]."""
@@ -74,24 +77,23 @@ def _entry(X: Any, start: Any, n: Any, shift: Any) -> Any:
     return lambda X, start, n, shift: (n, X.values[start + n] - shift[n])
 
 
-def fetch_row(X: Any, i: int) -> None:
-    """Ask for row i ahead of its use."""
+def fetch_row(X: Any, i: int, first: int, last: int) -> None:
+    """Ask for the cache lines `first` to `last` of row i ahead of their use."""
     stub()
 
 
 @by_type(fetch_row)
-def _fetch_row(X: Any, i: Any) -> Any:
+def _fetch_row(X: Any, i: Any, first: Any, last: Any) -> Any:
     line = 512 // X.types[0].dtype.bitwidth
 
-    def dense(X: Any, i: int) -> None:
+    def dense(X: Any, i: int, first: int, last: int) -> None:
         start, length = row_span(X, i)
-        # Further into a long row, the processor sees the pattern by itself.
-        for n in range(0, min(int(length), 16 * line) + line - 1, line):
+        for n in range(first * line, min(int(length), last * line) + line - 1, line):
             prefetch(X.values, int(start) + n)
 
-    def sparse(X: Any, i: int) -> None:
+    def sparse(X: Any, i: int, first: int, last: int) -> None:
         start, length = row_span(X, i)
-        for n in range(0, min(int(length), 16 * line) + line - 1, line):
+        for n in range(first * line, min(int(length), last * line) + line - 1, line):
             prefetch(X.values, int(start) + n)
             prefetch(X.columns, int(start) + n)
 
