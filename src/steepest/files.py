@@ -14,13 +14,22 @@ _FULL = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A new file that takes the place of `path` only if the block ends without an error."""
-    if os.path.exists(path) and not os.path.isfile(path):
-        # A pipe or a device is written to; renaming over it would destroy it.
-        with open(path, "wb") as stream:
-            yield stream
-        return
     target = Path(path).resolve()
-    draft = target.with_name(f".steepest-{os.urandom(6).hex()}.tmp")
+    draft = target.parent / f".steepest-{os.urandom(6).hex()}.tmp"
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):
+            # A pipe or a device is written to; renaming over it would destroy it.
+            with open(path, "wb") as stream:
+                yield stream
+        else:
+            yield from _drafted(draft, target)
+    except OSError as error:
+        if error.filename == str(draft) or (error.errno in _FULL and not error.filename):
+            error.filename = os.fspath(path)
+        raise
+
+
+def _drafted(draft: Path, target: Path) -> Iterator[BinaryIO]:
     try:
         with open(draft, "xb") as file:
             yield file
@@ -29,9 +38,5 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
-    except OSError as error:
-        if error.filename == str(draft) or (error.errno in _FULL and not error.filename):
-            error.filename = os.fspath(path)
-        raise
     finally:
         draft.unlink(missing_ok=True)
