@@ -9,7 +9,7 @@ from benchmarks.problems import Objective, columns, labels, words
 from steepest import LinearClassifier
 
 
-def logistic_race(X, y, solvers, weight=None, estimator=LinearClassifier, **peers):
+def logistic_race(X, y, solvers, weight=None, estimator=LinearClassifier, calls=1, **peers):
     total = len(y) if weight is None else weight.sum()
     truth = Objective(X, y, "logistic", l2=1 / (2 * total), weight=weight)
     ours = partial(estimator(standardize=False, tol=1e-6).fit, X, y, weight)
@@ -19,7 +19,8 @@ def logistic_race(X, y, solvers, weight=None, estimator=LinearClassifier, **peer
         return LogisticRegression(solver=solver, tol=tol, max_iter=5000).fit(X, y, weight)
 
     peers |= {solver: partial(scikit_learn, solver) for solver in solvers}
-    return Race(ours, {name: truth.loosest(fit) for name, fit in peers.items()}, truth.verdict)
+    peers = {name: truth.loosest(fit) for name, fit in peers.items()}
+    return Race(ours, peers, truth.verdict, calls=calls)
 
 
 def dense_logistic(correlation, solvers):

@@ -1,6 +1,8 @@
 """Other shapes, storages, losses and penalties. None should be slower than its peer."""
 
+import os
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -76,12 +78,19 @@ row("ridge-square", "ridge, 3,000 × 2,000", dense_ridge, 3000, 2000)
 row("ridge-broad", "ridge, 20k × 5,000", dense_ridge, 20_000, 5000)
 row("ridge-wide", "ridge, 500 × 5,000", dense_ridge, 500, 5000)
 row("lasso-small", "lasso, 100 × 10", lasso, 100, 10, 0.05, 200)
-row("lasso-wide", "lasso, 500 × 5,000", lasso, 500, 5000, 0.1)
-row("logistic-small", "logistic, 100 × 5", logistic, 100, 5)
+row("lasso-wide", "lasso, 500 × 5,000", lasso, 500, 5000, 0.1, 5)
+row("logistic-small", "logistic, 100 × 5", logistic, 100, 5, calls=50)
 row("logistic-long", "logistic, 10M × 2", logistic, 10_000_000, 2)
 row("logistic-wide", "logistic, 500 × 5,000", logistic, 500, 5000)
 row("logistic-weights", "logistic, 200k × 50, weighted", logistic, 200_000, 50, weighted=True)
-row("logistic-fortran", "logistic, 200k × 50", logistic, 200_000, 50, store=np.asfortranarray)
+row(
+    "logistic-fortran",
+    "logistic, 200k × 50, fortran",
+    logistic,
+    200_000,
+    50,
+    store=np.asfortranarray,
+)
 row("logistic-descent", "GDClassifier, 200k × 50", logistic, 200_000, 50, estimator=GDClassifier)
 row("softmax", "20 classes, 50k × 50", logistic, 50_000, 50, 20)
 
@@ -123,3 +132,15 @@ def huber():
         {"HuberRegressor": partial(linear_model.HuberRegressor().fit, X, y)},
         lambda model: f"median error {np.median(np.abs(model.predict(X) - y)):.4f}",
     )
+
+
+def real_classes(file, target, header):
+    table = pd.read_csv(Path(os.environ["STEEPEST_DATA"], "tables", file), header=header)
+    y = table.pop(table.columns[target]).to_numpy()
+    yield logistic_race(pd.get_dummies(table).to_numpy(float), y, ["newton-cholesky"])
+
+
+if "STEEPEST_DATA" in os.environ:
+    row("real-spambase", "logistic, raw spambase", real_classes, "spambase.csv", -1, None)
+    row("real-adult", "logistic, raw Adult", real_classes, "adult-train.csv", -1, None)
+    row("real-letter", "26 classes, raw letter", real_classes, "letterdata.csv", 0, 0)
