@@ -209,7 +209,10 @@ def test_a_closed_pipe_costs_neither_the_model_nor_the_report(closed_pipe, tmp_p
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_during_a_write_leaves_no_file(number, model):
-    at_the_write = f"import os, signal; os.fsync = lambda _: signal.raise_signal({int(number)})"
+    at_the_write = (
+        "import os, signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+        f"os.fsync = lambda _: signal.raise_signal({int(number)})"
+    )
     done = process("predict", model, TEST, "-o", "out.csv", before=at_the_write)
     assert (done.returncode, done.stderr, os.listdir()) == (128 + number, "", [model])
 

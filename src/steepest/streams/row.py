@@ -20,7 +20,7 @@ class BadRow(ValueError):
     """A row of finite numbers that cannot be learned all the same."""
 
     def __init__(self, cause: str, row: int | None = None) -> None:
-        super().__init__(cause, row)
+        self.args = cause, row
         self.cause, self.row = cause, row or 0
 
     def __str__(self) -> str:
