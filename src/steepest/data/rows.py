@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 # Below this many values, handing a block to a thread costs as much as reading it.
 _SMALLEST_BLOCK = 2**18
 # Above this many, a block keeps Ctrl-C waiting and leaves threads idle at the end of a pass.
-_LARGEST_BLOCK = 2**22
+_LARGEST_BLOCK = 2**23
 _BLOCKS_WANTED = 8
 
 
