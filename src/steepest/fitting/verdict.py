@@ -116,13 +116,13 @@ class Verdict:
             text = "The budget ran out. Raise max_iter."
         else:
             text = f"The epoch budget ran out. Raise max_epochs, or use {direct}."
-        if self.gauge.has_matrix:
+        if objective.loss.quadratic and self.gauge.has_matrix:
             model = self.gauge.matrix(self.method.point)
             root = self._by_column(embed(model.factor.root, model.free))
             inflation = float(np.square(root).sum(axis=1).max()) * float(
                 model.hessian.diagonal().mean()
             )
-            if inflation > _NEARLY_COLLINEAR and objective.loss.quadratic:
+            if inflation > _NEARLY_COLLINEAR:
                 columns = notes.nearly_collinear_columns(root, self.setup.problem.names)
                 text = (
                     f"Bad conditioning (condition number above {inflation:.2g}) holds it up: "

@@ -3,7 +3,7 @@
 from numpy import uint64
 
 from steepest.kernels.jit import kernel, prefetch
-from steepest.kernels.storage import ColumnMajor, weight_of
+from steepest.kernels.storage import ColumnMajor, coming_row, weight_of
 from steepest.types import Array
 
 _AHEAD = 48
@@ -51,5 +51,5 @@ def copy_rows(X: ColumnMajor, order: Array, out: Array) -> None:
     for j in range(X.n_columns):
         start = X.starts[j]
         for n in range(len(order)):
-            prefetch(X.values, start + int(order[uint64(min(n + _AHEAD, len(order) - 1))]))
+            prefetch(X.values, start + coming_row(order, n + _AHEAD))
             out[n, j] = X.values[uint64(start + int(order[n]))]

@@ -12,6 +12,7 @@ from steepest.kernels.formulas import row_loss, score_loss
 from steepest.kernels.jit import by_type, gather, helper, kernel
 from steepest.kernels.storage import (
     HEAD,
+    ONE,
     ColumnMajor,
     Compressed,
     entry,
@@ -22,8 +23,6 @@ from steepest.kernels.storage import (
 )
 from steepest.losses import Loss
 from steepest.types import Array
-
-ONE = uint64(1)
 
 Figures = tuple[float, float, float, int]
 """The weighted sum of the losses, the same with each at most delta², and the weight and the number

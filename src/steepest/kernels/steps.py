@@ -14,8 +14,8 @@ from numpy import uint64
 
 from steepest.kernels.formulas import proximal, row_loss
 from steepest.kernels.jit import gather, helper, kernel, prefetch
-from steepest.kernels.products import ONE, Target
-from steepest.kernels.storage import HEAD, entry, fetch_row, row_span, weight_of
+from steepest.kernels.products import Target
+from steepest.kernels.storage import HEAD, ONE, coming_row, entry, fetch_row, row_span, weight_of
 from steepest.losses import Loss
 from steepest.types import Array
 
@@ -138,7 +138,7 @@ def take_steps(
     for first in range(0, len(order), schedule.batch):
         count = min(schedule.batch, len(order) - first)
         for b in range(count):
-            coming = int(order[uint64(min(first + b + _AHEAD, len(order) - 1))])
+            coming = coming_row(order, first + b + _AHEAD)
             fetch_row(X, coming, 0, HEAD)
             prefetch(target.y, coming)
             if weight is not None:
@@ -156,7 +156,7 @@ def take_steps(
                     z[k, b] -= anchor[k, b]
 
         if theta.shape[1] > 8 * HEAD:  # Memory would stand idle while a long row is added.
-            fetch_row(X, int(order[uint64(min(first + count, len(order) - 1))]), HEAD, 4 * HEAD)
+            fetch_row(X, coming_row(order, first + count), HEAD, 4 * HEAD)
         size *= 1 - 2 * rate * schedule.ridge
         if abs(size) < _SMALLEST_SIZE:
             _settle(m, work, size, periodic, 0.0)
@@ -206,7 +206,7 @@ def ascend(
     """
     theta, z, mismatch = work.theta, work.z, 0.0
     for n in range(len(order)):
-        fetch_row(X, int(order[uint64(min(n + _AHEAD, len(order) - 1))]), 0, HEAD)
+        fetch_row(X, coming_row(order, n + _AHEAD), 0, HEAD)
         i = int(order[n])
         reach = gain * weight_of(weight, i)
         own = reach * (1 / inverse_norm[i] - (not intercept))

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 from numba import types
 from numpy import uint64
 
-from steepest.kernels.jit import by_type, prefetch
+from steepest.kernels.jit import by_type, helper, prefetch
 from steepest.types import Array
+
+ONE = uint64(1)
 
 HEAD = 16
 """Cache lines of a row to ask for. Further in, the processor sees the pattern by itself."""
@@ -75,6 +77,12 @@ def _entry(X: Any, start: Any, n: Any, shift: Any) -> Any:
     if X.instance_class is Compressed:
         return lambda X, start, n, shift: (uint64(X.columns[start + n]), 1.0 * X.values[start + n])
     return lambda X, start, n, shift: (n, X.values[start + n] - shift[n])
+
+
+@helper
+def coming_row(order: Array, place: int) -> int:
+    """The row at that place in the order, or the last one if the order ends before it."""
+    return int(order[uint64(min(place, len(order) - 1))])
 
 
 def fetch_row(X: Any, i: int, first: int, last: int) -> None:

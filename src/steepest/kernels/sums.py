@@ -5,10 +5,8 @@ from typing import Any
 from numpy import uint64
 
 from steepest.kernels.jit import gather, kernel
-from steepest.kernels.storage import ColumnMajor, Compressed, entry, row_span, weight_of
+from steepest.kernels.storage import ONE, ColumnMajor, Compressed, entry, row_span, weight_of
 from steepest.types import Array
-
-ONE = uint64(1)
 
 
 @kernel
