@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special
 
-from steepest.elementary import exp_of_negative, log1p_of_fraction
-from steepest.losses import LOSSES, Logistic, Softmax
+from steepest.objective.elementary import exp_of_negative, log1p_of_fraction
+from steepest.objective.losses import LOSSES, Logistic, Softmax
 
 STEP = 1e-6
 

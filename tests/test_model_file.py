@@ -11,7 +11,8 @@ import pytest
 from fuzz_model_file import MODELS, try_seed
 
 import steepest
-from steepest import LinearClassifier, LinearRegressor, modelfile
+from steepest import LinearClassifier, LinearRegressor
+from steepest.model import file as modelfile
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
 

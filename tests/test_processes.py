@@ -60,7 +60,7 @@ def test_fits_from_several_threads_give_the_same_bits_and_leave_blas_as_it_was(b
 
 FIT = """
 import numpy as np
-from steepest.data.rows import MemoryRows
+from steepest.rows.base import MemoryRows
 from steepest.fitting import fit_rows
 from steepest.settings import Descent
 X = np.random.default_rng(0).standard_normal((200_000, 10))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from steepest.results import Report
+    from steepest.solvers.results import Report
 
 
 class DivergenceError(RuntimeError):

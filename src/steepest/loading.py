@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from steepest import modelfile
+from steepest.model import file as modelfile
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from steepest.data.arrays import as_numbers, as_vector, as_weights, refuse_non_finite
+from steepest.rows.arrays import as_numbers, as_vector, as_weights, refuse_non_finite
 from steepest.types import EPSILON, Array
 
 __all__ = ["accuracy", "confusion", "log_loss", "mse", "r2", "rmse"]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from steepest.losses import LOSSES, loss_names
+from steepest.objective.losses import LOSSES, loss_names
 
 CLASSIFIER_LOSS = "logistic"
 CLASSIFIER_L2 = "auto"

@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import steepest
-from steepest.data.cluster.connection import connected
+from steepest.rows.cluster.connection import connected
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn.linear_model import Lasso, Ridge
 
 from steepest import LinearClassifier, LinearRegressor
-from steepest.data.block import Block
+from steepest.rows.block import Block
 
 
 def peer(parameter, strength, X, y):

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import steepest
-from steepest.tables import survey
+from steepest.tables.columns import survey
 
 
 def fit(table, target="price", **options):

@@ -12,13 +12,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LogisticRegression
 
 import steepest
-from steepest.data import disk
+from steepest.rows import disk
 from steepest.tables import intake
+from steepest.tables.columns.notation import NUMBER
+from steepest.tables.columns.reader import Log
+from steepest.tables.columns.target import Target
 from steepest.tables.holdout import Split
-from steepest.tables.notation import NUMBER
 from steepest.tables.options import Options
-from steepest.tables.reader import Log
-from steepest.tables.target import Target
 
 
 def held_rows(table, target, size, seed=0):

@@ -56,7 +56,7 @@ def learn(
     The model is saved as it goes, at the end, and on Ctrl-C or SIGTERM.
     """
     with _stop_on_signals() as stop:
-        from steepest import modelfile
+        from steepest.model import file as modelfile
         from steepest.tables.arrivals import arriving
         from steepest.tables.formats.sources import paths
         from steepest.tables.learning import Learner

@@ -26,10 +26,10 @@ def predict(
     """Write a prediction for each row of a table, as CSV. Classes get their probabilities too."""
     from steepest.cli.csv_output import write_csv
     from steepest.files import replacing
+    from steepest.tables.columns.reader import Log
     from steepest.tables.formats.sources import paths
     from steepest.tables.model import TableModel
     from steepest.tables.options import Reading
-    from steepest.tables.reader import Log
 
     loaded, log = TableModel.read(model), Log()
     keep, level = options.pop("keep") or (), options.pop("interval")

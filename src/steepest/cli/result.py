@@ -8,9 +8,9 @@ from rich.cells import cell_len
 
 from steepest.cli.terminal import printable, say, say_json, tell
 from steepest.tables import names
+from steepest.tables.columns.target import Label
 from steepest.tables.model import TableModel
 from steepest.tables.scores import Errors, Hits, Scores
-from steepest.tables.target import Label
 
 # What `fit` shows of a large model, so that the whole result stays near 50 lines.
 SHOWN_FILES, SHOWN_COLUMNS, SHOWN_COEFFICIENTS, SHOWN_CLASSES = 5, 8, 16, 8

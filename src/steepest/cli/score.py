@@ -14,9 +14,9 @@ def score(model: ModelPath, files: Files, as_json: AsJson = False, **options: An
     import msgspec
 
     from steepest.cli import result
+    from steepest.tables.columns.reader import Log
     from steepest.tables.model import TableModel
     from steepest.tables.options import Reading
-    from steepest.tables.reader import Log
 
     loaded, target, log = TableModel.read(model), options.pop("target"), Log()
     with progress_bar():

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from steepest.coordinates import Coordinates
-from steepest.data.arrays import as_matrix, as_weights
-from steepest.data.frames import column_names
-from steepest.data.moments import Gram, Triangle, Variances
-from steepest.data.rows import MemoryRows, Rows
-from steepest.data.threads import serial_blas
-from steepest.losses import Squared
-from steepest.objective import Objective
+from steepest.objective.coordinates import Coordinates
+from steepest.objective.losses import Squared
+from steepest.passes.objective import Objective
+from steepest.rows.arrays import as_matrix, as_weights
+from steepest.rows.base import MemoryRows, Rows
+from steepest.rows.frames import column_names
+from steepest.rows.moments import Gram, Triangle, Variances
+from steepest.rows.threads import serial_blas
 from steepest.settings import Settings
 from steepest.solvers.lanczos import extreme_eigenvalues
 from steepest.solvers.least_squares import NormalEquations

@@ -9,14 +9,14 @@ from typing import Self
 
 import numpy as np
 
-from steepest.data.threads import serial_blas
 from steepest.diagnostics.curvature import Curvature, curvature_of
 from steepest.diagnostics.landscape import Landscape, objective_of
 from steepest.diagnostics.sweep import Run, Sweep, sweep_problem
 from steepest.fitting import Problem, fit_problem
 from steepest.fitting.setup import set_up
-from steepest.model import Model
-from steepest.objective import Objective
+from steepest.model.fitted import Model
+from steepest.passes.objective import Objective
+from steepest.rows.threads import serial_blas
 from steepest.settings import Descent
 from steepest.types import Array
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from steepest.diagnostics.curvature import Curvature, curvature_of
-from steepest.objective import Objective
+from steepest.passes.objective import Objective
 from steepest.settings import Descent
 from steepest.types import Array
 

@@ -7,13 +7,13 @@ from typing import Self
 
 import numpy as np
 
-from steepest.data.threads import serial_blas
 from steepest.fitting import Problem, fit_problem
 from steepest.fitting.setup import set_up
-from steepest.model import Model
-from steepest.objective import Objective, Point
-from steepest.results import History
+from steepest.model.fitted import Model
+from steepest.passes.objective import Objective, Point
+from steepest.rows.threads import serial_blas
 from steepest.settings import Direct, Settings
+from steepest.solvers.results import History
 from steepest.types import Array
 
 # Each node of the grid costs a pass, so a cubic spline fills in between them. With four nodes a

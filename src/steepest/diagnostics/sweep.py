@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from steepest.data.threads import serial_blas
 from steepest.diagnostics.curvature import curvature_of
 from steepest.errors import DivergenceError
 from steepest.fitting import Problem, Start, fit_problem
-from steepest.model import Model
+from steepest.model.fitted import Model
+from steepest.rows.threads import serial_blas
 from steepest.settings import Descent, check_number
 
 Arrival = Callable[[Model], int | None]

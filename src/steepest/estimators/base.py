@@ -13,19 +13,20 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import validate_data
 
-from steepest import metrics, modelfile
-from steepest.data.arrays import as_matrix, as_target, as_vector, as_weights
-from steepest.data.cluster import is_dask
-from steepest.data.frames import column_names
-from steepest.data.labels import encode_labels
-from steepest.data.rows import MemoryRows
-from steepest.diagnostics.summary import Summary
+from steepest import metrics
 from steepest.errors import warn_if_short
 from steepest.estimators.display import Displayed
 from steepest.estimators.warnings import warn
 from steepest.fitting import Problem, Start, fit_problem
-from steepest.losses import LOSSES, loss_names
-from steepest.model import Model, winners
+from steepest.inference.summary import Summary
+from steepest.model import file as modelfile
+from steepest.model.fitted import Model, winners
+from steepest.objective.losses import LOSSES, loss_names
+from steepest.rows.arrays import as_matrix, as_target, as_vector, as_weights
+from steepest.rows.base import MemoryRows
+from steepest.rows.cluster import is_dask
+from steepest.rows.frames import column_names
+from steepest.rows.labels import encode_labels
 from steepest.settings import Settings
 from steepest.types import Array
 
@@ -122,8 +123,8 @@ class Estimator(Displayed, BaseEstimator):
             message = "A column-vector y was passed when a 1d array was expected; using its column."
             warn(message, DataConversionWarning)
         if is_dask(X):
-            from steepest.data.cluster.inputs import rows_of
-            from steepest.data.cluster.rows import refuse_serial
+            from steepest.rows.cluster.inputs import rows_of
+            from steepest.rows.cluster.rows import refuse_serial
 
             refuse_serial(settings)
             rows, classes = rows_of(X, y, sample_weight, self._classifies)
@@ -141,7 +142,7 @@ class Estimator(Displayed, BaseEstimator):
         model = self.model_
         if not is_dask(X):
             return method(model, self._same_columns(X))
-        from steepest.data.cluster.outputs import lazily
+        from steepest.rows.cluster.outputs import lazily
 
         self._same_columns(X._meta)
         return lazily(partial(method, model), X)
@@ -186,7 +187,7 @@ class Regressor(RegressorMixin, Estimator):
         """R², as in scikit-learn."""
         if not is_dask(X):
             return super().score(X, y, sample_weight)
-        from steepest.data.cluster.outputs import r2
+        from steepest.rows.cluster.outputs import r2
 
         return r2(self.predict(X), y, sample_weight)
 
@@ -222,7 +223,7 @@ class Classifier(ClassifierMixin, Estimator):
         """The share of the rows that get their own label, as in scikit-learn."""
         if not is_dask(X):
             return metrics.accuracy(y, self.predict(X), sample_weight)
-        from steepest.data.cluster.outputs import accuracy
+        from steepest.rows.cluster.outputs import accuracy
 
         chosen = self._apply(lambda model, part: winners(model.scores(part)), X)
         return accuracy(chosen, self.classes_, y, sample_weight)

@@ -5,13 +5,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from steepest.data.arrays import as_matrix, as_target, as_vector, as_weights
-from steepest.data.block import Block
-from steepest.data.frames import column_names
 from steepest.estimators.base import Classifier, Estimator, Regressor, has_probabilities
 from steepest.estimators.warnings import warn
-from steepest.losses import Logistic
-from steepest.model import Model, probabilities
+from steepest.model.fitted import Model, probabilities
+from steepest.objective.losses import Logistic
+from steepest.rows.arrays import as_matrix, as_target, as_vector, as_weights
+from steepest.rows.block import Block
+from steepest.rows.frames import column_names
 from steepest.streams.drift import Drift, DriftWarning
 from steepest.types import Array
 

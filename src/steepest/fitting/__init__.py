@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from steepest.data.rows import Rows
-from steepest.data.threads import serial_blas
 from steepest.fitting import least_squares
 from steepest.fitting.problem import Problem, Start
-from steepest.model import Model
+from steepest.model.fitted import Model
+from steepest.rows.base import Rows
+from steepest.rows.threads import serial_blas
 from steepest.settings import Settings
 from steepest.types import Array, Progress
 

@@ -9,9 +9,8 @@ from steepest.errors import DivergenceError
 from steepest.fitting.problem import Problem, Start
 from steepest.fitting.setup import Setup, set_up
 from steepest.fitting.verdict import NEAR_ENOUGH, Verdict
-from steepest.model import Model
-from steepest.objective import Objective
-from steepest.results import Report
+from steepest.model.fitted import Model
+from steepest.passes.objective import Objective
 from steepest.settings import Descent, Direct, PerceptronSettings
 from steepest.solvers.conjugate import Conjugate
 from steepest.solvers.driver import Method, Recorder, Rule, run
@@ -19,6 +18,7 @@ from steepest.solvers.gauge import Gauge
 from steepest.solvers.newton import find_separation, start_newton
 from steepest.solvers.perceptron import Perceptron
 from steepest.solvers.quasi_newton import QuasiNewton
+from steepest.solvers.results import Report
 from steepest.solvers.textbook import Diverged, Textbook
 from steepest.solvers.variance_reduction import VarianceReduced
 from steepest.types import Array

@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from steepest.coordinates import Coordinates
-from steepest.data.moments import Gram, Moments, Triangle
-from steepest.data.rows import Rows
-from steepest.data.threads import add
-from steepest.diagnostics import notes
-from steepest.diagnostics.inference import Uncertainty
+from steepest.fitting import notes
 from steepest.fitting.problem import Problem, finished_model
-from steepest.model import INFERENCE_LIMIT, Model
-from steepest.results import GAP_FLOOR, Report
+from steepest.inference.uncertainty import Uncertainty
+from steepest.linalg.factor import MATRIX_LIMIT
+from steepest.model.fitted import INFERENCE_LIMIT, Model
+from steepest.objective.coordinates import Coordinates
+from steepest.rows.base import Rows
+from steepest.rows.moments import Gram, Moments, Triangle
+from steepest.rows.threads import add
 from steepest.settings import Direct
-from steepest.solvers.factor import MATRIX_LIMIT
 from steepest.solvers.least_squares import NormalEquations, Solution, with_least_raw_norm
 from steepest.solvers.refinement import needs_refining, refine
+from steepest.solvers.results import GAP_FLOOR, Report
 from steepest.types import EPSILON
 
 # A wide table of up to this many values is decomposed whole; a larger one is iterated on.

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from steepest.coordinates import Coordinates
-from steepest.data.arrays import as_numbers, refuse_non_finite
-from steepest.data.moments import Moments
-from steepest.data.rows import Rows
-from steepest.data.standardizer import Standardizer
-from steepest.diagnostics import notes
 from steepest.errors import name_columns
-from steepest.model import Model
-from steepest.results import Report
+from steepest.fitting import notes
+from steepest.model.fitted import Model
+from steepest.objective.coordinates import Coordinates
+from steepest.objective.standardizer import Standardizer
+from steepest.rows.arrays import as_numbers, refuse_non_finite
+from steepest.rows.base import Rows
+from steepest.rows.moments import Moments
 from steepest.settings import Settings
+from steepest.solvers.results import Report
 from steepest.types import Array, Progress
 
 # Beyond these, a column's sum or the inverse of its scale would overflow.

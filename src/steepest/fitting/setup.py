@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from steepest.coordinates import Coordinates
-from steepest.data.block import Block
-from steepest.data.moments import Variances
-from steepest.data.rows import Rows
-from steepest.data.standardizer import Standardizer
-from steepest.data.tiles import MILD
 from steepest.fitting.problem import Problem, finished_model
-from steepest.losses import Huber, loss_for
-from steepest.model import Model
-from steepest.objective import Objective
-from steepest.results import PenaltyPath, Report
+from steepest.model.fitted import Model
+from steepest.objective.coordinates import Coordinates
+from steepest.objective.losses import Huber, loss_for
+from steepest.objective.standardizer import Standardizer
+from steepest.passes.objective import Objective
+from steepest.rows.base import Rows
+from steepest.rows.block import Block
+from steepest.rows.moments import Variances
+from steepest.rows.tiles import MILD
 from steepest.settings import PerceptronSettings
 from steepest.solvers.cross_validation import RowFolds
+from steepest.solvers.results import PenaltyPath, Report
 from steepest.solvers.robust_scale import TargetSample
 from steepest.types import Array
 

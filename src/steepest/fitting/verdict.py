@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from steepest.diagnostics import notes
 from steepest.diagnostics.findings import Examiner
-from steepest.diagnostics.inference import Uncertainty
+from steepest.fitting import notes
 from steepest.fitting.setup import Setup
-from steepest.model import INFERENCE_LIMIT, Model
-from steepest.results import Report
+from steepest.inference.uncertainty import Uncertainty
+from steepest.linalg.factor import embed
+from steepest.model.fitted import INFERENCE_LIMIT, Model
 from steepest.settings import Direct
 from steepest.solvers.driver import Method, Rule
-from steepest.solvers.factor import embed
 from steepest.solvers.gauge import Gap, Gauge
 from steepest.solvers.newton import Newton
+from steepest.solvers.results import Report
 from steepest.types import Array
 
 # A run that stops on a flat loss with more gap than this has been fooled.

@@ -3,10 +3,10 @@
 from functools import cache
 from typing import Any
 
-from steepest import elementary, penalties
 from steepest.kernels.jit import by_type, helper
 from steepest.kernels.storage import stub
-from steepest.losses import Loss
+from steepest.objective import elementary, penalties
+from steepest.objective.losses import Loss
 from steepest.types import Array
 
 _compiled = cache(helper)

@@ -27,8 +27,7 @@ by_type = partial(overload, jit_options={"forceinline": True, **_OPTIONS}, stric
 @cache
 def _source_digest() -> str:
     package = Path(__file__).parent.parent
-    formulas = [package / f"{name}.py" for name in ("elementary", "losses", "penalties")]
-    files = [*formulas, *(package / "kernels").glob("*.py")]
+    files = [*(package / "objective").rglob("*.py"), *(package / "kernels").glob("*.py")]
     return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()
 
 

@@ -18,7 +18,7 @@ from steepest.kernels.formulas import proximal, row_loss
 from steepest.kernels.jit import gather, helper, kernel
 from steepest.kernels.running import SMALLEST_SCALE, follow, predict, score_of, standardize
 from steepest.kernels.stream_state import AVERAGE, LAST, MEAN, SCALE, TALLY, Rules, State
-from steepest.losses import Loss
+from steepest.objective.losses import Loss
 from steepest.types import Array
 
 AUTOMATIC = 0.0

@@ -21,7 +21,7 @@ from steepest.kernels.storage import (
     stub,
     weight_of,
 )
-from steepest.losses import Loss
+from steepest.objective.losses import Loss
 from steepest.types import Array
 
 Figures = tuple[float, float, float, int]

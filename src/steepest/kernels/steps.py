@@ -16,7 +16,7 @@ from steepest.kernels.formulas import proximal, row_loss
 from steepest.kernels.jit import gather, helper, kernel, prefetch
 from steepest.kernels.products import Target
 from steepest.kernels.storage import HEAD, ONE, coming_row, entry, fetch_row, row_span, weight_of
-from steepest.losses import Loss
+from steepest.objective.losses import Loss
 from steepest.types import Array
 
 # Rows in random order wait on memory, not arithmetic: ask for them this many steps ahead.

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from steepest.data.rows import MemoryRows
 from steepest.diagnostics.landscape import Landscape, share_objective
 from steepest.fitting import Problem
-from steepest.model import Model
+from steepest.model.fitted import Model
 from steepest.plots import style
 from steepest.plots.inputs import (
     Path,
@@ -19,6 +18,7 @@ from steepest.plots.inputs import (
     weight_names,
     with_one_output,
 )
+from steepest.rows.base import MemoryRows
 from steepest.settings import PerceptronSettings
 from steepest.types import Array
 

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from steepest.diagnostics.landscape import share_objective
-from steepest.model import Model
+from steepest.model.fitted import Model
 from steepest.plots import style
 from steepest.plots.inputs import (
     Path,

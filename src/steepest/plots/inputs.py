@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from steepest.data.arrays import as_matrix, as_target, as_vector, as_weights
-from steepest.data.block import Block
-from steepest.data.frames import column_names
-from steepest.data.labels import encode_labels
-from steepest.model import Model
-from steepest.results import History
+from steepest.model.fitted import Model
+from steepest.rows.arrays import as_matrix, as_target, as_vector, as_weights
+from steepest.rows.block import Block
+from steepest.rows.frames import column_names
+from steepest.rows.labels import encode_labels
+from steepest.solvers.results import History
 from steepest.types import Array
 
 

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from steepest.diagnostics.summary import Summary
-from steepest.model import Model
+from steepest.inference.summary import Summary
+from steepest.model.fitted import Model
 from steepest.plots.inputs import largest_weights, model_of, weight_names
 from steepest.plots.markup import Table, render
 
 if TYPE_CHECKING:
+    from steepest.tables.columns.target import Target
     from steepest.tables.description import Account
-    from steepest.tables.target import Target
 
 _AT_A_GLANCE = 12
 

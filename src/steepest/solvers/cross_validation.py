@@ -8,18 +8,18 @@ from functools import cache, partial, reduce
 
 import numpy as np
 
-from steepest.coordinates import Coordinates
-from steepest.data.block import Block
-from steepest.data.moments import Gram
-from steepest.data.rows import Rows
-from steepest.data.standardizer import Standardizer
-from steepest.data.threads import add
-from steepest.objective import Objective
-from steepest.penalties import Penalty
-from steepest.results import PenaltyPath
+from steepest.objective.coordinates import Coordinates
+from steepest.objective.penalties import Penalty
+from steepest.objective.standardizer import Standardizer
+from steepest.passes.objective import Objective
+from steepest.rows.base import Rows
+from steepest.rows.block import Block
+from steepest.rows.moments import Gram
+from steepest.rows.threads import add
 from steepest.solvers.gauge import Gauge
 from steepest.solvers.least_squares import NormalEquations
 from steepest.solvers.newton import Newton
+from steepest.solvers.results import PenaltyPath
 from steepest.types import Array
 
 FOLDS = 5

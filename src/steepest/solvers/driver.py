@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from steepest.data.standardizer import Standardizer
-from steepest.objective import Objective, Point
-from steepest.results import History
+from steepest.objective.standardizer import Standardizer
+from steepest.passes.objective import Objective, Point
 from steepest.solvers.gauge import Gauge
+from steepest.solvers.results import History
 from steepest.types import Array, Progress
 
 

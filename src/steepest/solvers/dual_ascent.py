@@ -9,9 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from steepest.data.rows import MemoryRows
-from steepest.data.stepping import Stepper, row_numbers, shuffle
-from steepest.objective import Objective
+from steepest.passes.objective import Objective
+from steepest.passes.stepping import Stepper, row_numbers, shuffle
+from steepest.rows.base import MemoryRows
 from steepest.types import Array
 
 _MOST_EPOCHS = 4096

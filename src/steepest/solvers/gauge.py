@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steepest.objective import Objective, Point
+from steepest.passes.objective import Objective, Point
 from steepest.solvers.matrix_free import ProductModel
 from steepest.solvers.quadratic import MatrixModel, Step, matrix_price
 from steepest.types import EPSILON, Array

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from steepest.objective import Objective
+from steepest.passes.objective import Objective
 
 _ENOUGH = 1e-8
 

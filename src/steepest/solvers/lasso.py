@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from steepest.kernels.coordinates import descend
-from steepest.penalties import Penalty
+from steepest.objective.penalties import Penalty
 from steepest.types import EPSILON, Array
 
 _ROUNDS, _HASTY_ROUNDS = 1000, 10

@@ -9,12 +9,12 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from steepest.coordinates import Coordinates
-from steepest.data import tiles
-from steepest.data.moments import Moments, Triangle
-from steepest.data.rows import Rows
-from steepest.penalties import Penalty
-from steepest.solvers.factor import INVOLVED, Factor, embed, factor_gram, factor_root
+from steepest.linalg.factor import INVOLVED, Factor, embed, factor_gram, factor_root
+from steepest.objective.coordinates import Coordinates
+from steepest.objective.penalties import Penalty
+from steepest.rows import tiles
+from steepest.rows.base import Rows
+from steepest.rows.moments import Moments, Triangle
 from steepest.types import EPSILON, Array
 
 # A generous bound on the error of an entry of G, which is summed in short runs and then merged.

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from steepest.objective import Objective, Point
+from steepest.passes.objective import Objective, Point
 from steepest.types import EPSILON, Array
 
 _TRIES = 40

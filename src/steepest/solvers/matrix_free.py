@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from steepest.objective import Objective, Point
+from steepest.passes.objective import Objective, Point
 from steepest.solvers.quadratic import Step, step_from
 from steepest.solvers.working_set import working_set_move
 from steepest.types import Array

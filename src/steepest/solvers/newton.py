@@ -10,9 +10,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from steepest.losses import SquaredHinge
-from steepest.objective import Objective, Point
-from steepest.penalties import Penalty
+from steepest.objective.losses import SquaredHinge
+from steepest.objective.penalties import Penalty
+from steepest.passes.objective import Objective, Point
 from steepest.solvers.driver import Method, Recorder, Rule, run
 from steepest.solvers.dual_ascent import dual_start
 from steepest.solvers.gauge import Gauge

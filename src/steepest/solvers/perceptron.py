@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from steepest.data.standardizer import Standardizer
-from steepest.objective import Objective
+from steepest.objective.standardizer import Standardizer
+from steepest.passes.objective import Objective
 from steepest.settings import PerceptronSettings
 from steepest.solvers.driver import Recorder
 from steepest.solvers.textbook import Diverged, RowByRow

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steepest.objective import Objective, Point
-from steepest.penalties import Penalty
-from steepest.solvers.factor import MATRIX_LIMIT, Factor, embed, factor_gram
+from steepest.linalg.factor import MATRIX_LIMIT, Factor, embed, factor_gram
+from steepest.objective.penalties import Penalty
+from steepest.passes.objective import Objective, Point
 from steepest.solvers.lasso import MatrixHessian, minimize_with_l1
 from steepest.types import Array
 

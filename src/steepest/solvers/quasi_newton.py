@@ -9,7 +9,7 @@ from collections import deque
 
 import numpy as np
 
-from steepest.objective import Objective, Point
+from steepest.passes.objective import Objective, Point
 from steepest.solvers.conjugate import memory_for
 from steepest.solvers.driver import Method
 from steepest.solvers.line_search import line_search

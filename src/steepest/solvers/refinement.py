@@ -5,10 +5,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from steepest.data import precise
-from steepest.data.moments import Triangle
-from steepest.data.rows import Rows
-from steepest.penalties import Penalty
+from steepest.objective.penalties import Penalty
+from steepest.rows import precise
+from steepest.rows.base import Rows
+from steepest.rows.moments import Triangle
 from steepest.solvers.least_squares import NormalEquations, Solution
 from steepest.types import EPSILON
 

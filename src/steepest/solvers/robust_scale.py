@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from steepest.data.block import Block
-from steepest.data.rows import Rows
-from steepest.objective import Objective
+from steepest.passes.objective import Objective
+from steepest.rows.base import Rows
+from steepest.rows.block import Block
 from steepest.solvers.gauge import Gauge
 from steepest.solvers.newton import Newton
 from steepest.types import Array

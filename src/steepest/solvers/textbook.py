@@ -10,10 +10,10 @@ from functools import cached_property
 
 import numpy as np
 
-from steepest.data.standardizer import Standardizer
-from steepest.data.stepping import Periodic, Schedule, Stepper, row_numbers, shuffle
-from steepest.objective import Objective, Point
-from steepest.penalties import Penalty, proximal
+from steepest.objective.penalties import Penalty, proximal
+from steepest.objective.standardizer import Standardizer
+from steepest.passes.objective import Objective, Point
+from steepest.passes.stepping import Periodic, Schedule, Stepper, row_numbers, shuffle
 from steepest.settings import Epochs
 from steepest.solvers.driver import Method, Recorder
 from steepest.types import Array

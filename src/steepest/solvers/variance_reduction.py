@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from steepest.data.stepping import Periodic, Schedule, Stepper, shuffle
-from steepest.objective import Objective, Point
+from steepest.passes.objective import Objective, Point
+from steepest.passes.stepping import Periodic, Schedule, Stepper, shuffle
 from steepest.settings import Descent
 from steepest.solvers.lanczos import extreme_eigenvalues
 from steepest.types import Array

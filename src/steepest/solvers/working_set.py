@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from steepest.data.rows import MemoryRows
-from steepest.objective import Objective, Point
-from steepest.solvers.factor import MATRIX_LIMIT
+from steepest.linalg.factor import MATRIX_LIMIT
+from steepest.passes.objective import Objective, Point
+from steepest.rows.base import MemoryRows
 from steepest.solvers.lasso import minimize_with_l1
 from steepest.solvers.quadratic import MatrixModel
 from steepest.types import Array

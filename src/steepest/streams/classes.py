@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from steepest.data.labels import encode_labels
-from steepest.model import Model
+from steepest.model.fitted import Model
+from steepest.rows.labels import encode_labels
 from steepest.settings import Settings
 from steepest.types import Array
 

@@ -4,14 +4,14 @@ from functools import partial
 
 import numpy as np
 
-from steepest.coordinates import Coordinates
-from steepest.data.moments import Moments, Triangle
-from steepest.data.threads import add, serial_blas
 from steepest.fitting.least_squares import from_moments
 from steepest.fitting.problem import Problem
-from steepest.model import INFERENCE_LIMIT, Model
+from steepest.linalg.factor import MATRIX_LIMIT
+from steepest.model.fitted import INFERENCE_LIMIT, Model
+from steepest.objective.coordinates import Coordinates
+from steepest.rows.moments import Moments, Triangle
+from steepest.rows.threads import add, serial_blas
 from steepest.settings import Direct, Settings
-from steepest.solvers.factor import MATRIX_LIMIT
 from steepest.solvers.least_squares import NormalEquations
 
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from steepest.data.arrays import as_matrix, as_numbers
-from steepest.data.block import Block
-from steepest.data.frames import column_names, is_frame
 from steepest.errors import DivergenceError, name_columns
+from steepest.rows.arrays import as_matrix, as_numbers
+from steepest.rows.block import Block
+from steepest.rows.frames import column_names, is_frame
 from steepest.types import Array
 
 _FLOAT = np.dtype(np.float64)

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from steepest.data.standardizer import Standardizer
 from steepest.kernels import stream_state as at
 from steepest.kernels.online import mix_rows
 from steepest.kernels.stream_state import Rules, State
-from steepest.losses import Huber, loss_for
-from steepest.model import Model
+from steepest.model.fitted import Model
+from steepest.objective.losses import Huber, loss_for
+from steepest.objective.standardizer import Standardizer
 from steepest.settings import Epochs, PerceptronSettings
 from steepest.types import Array
 

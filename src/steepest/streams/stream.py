@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from steepest.data.arrays import refuse_non_finite
-from steepest.data.block import Block
-from steepest.data.labels import encode_labels
-from steepest.data.standardizer import Standardizer
-from steepest.data.tiles import parts
 from steepest.kernels.online import ALARMED, AUTOMATIC, LEARNED, Work, learner, scorer
 from steepest.kernels.stream_state import State
-from steepest.losses import loss_for
-from steepest.model import Model
-from steepest.results import Report
+from steepest.model.fitted import Model
+from steepest.objective.losses import loss_for
+from steepest.objective.standardizer import Standardizer
+from steepest.rows.arrays import refuse_non_finite
+from steepest.rows.block import Block
+from steepest.rows.labels import encode_labels
+from steepest.rows.tiles import parts
 from steepest.settings import Epochs, PerceptronSettings, check_number
+from steepest.solvers.results import Report
 from steepest.streams import states
 from steepest.streams.classes import Classes
 from steepest.streams.drift import Drift, alarm_text

@@ -16,12 +16,12 @@ from itertools import chain
 
 import polars as pl
 
+from steepest.tables.columns.notation import BLANKS
 from steepest.tables.formats import delimited, layout, libsvm
 from steepest.tables.formats.sheet import LINE, Sheet
 from steepest.tables.formats.sources import WORKBOOKS, sheets
 from steepest.tables.formats.text import open_text
 from steepest.tables.limits import MAX_LINE_BYTES
-from steepest.tables.notation import BLANKS
 from steepest.tables.options import Reading
 
 # All that is guessed comes from the first lines. A slow pipe gets this long to supply many ...

@@ -15,23 +15,23 @@ from typing import Any
 
 import polars as pl
 
-from steepest.data.block import Block
-from steepest.data.cluster import is_dask
-from steepest.data.cluster.inputs import partitions_of
-from steepest.data.cluster.partitions import Partitions
-from steepest.data.cluster.rows import ClusterRows, refuse_serial
-from steepest.data.rows import Result, Rows
+from steepest.rows.base import Result, Rows
+from steepest.rows.block import Block
+from steepest.rows.cluster import is_dask
+from steepest.rows.cluster.inputs import partitions_of
+from steepest.rows.cluster.partitions import Partitions
+from steepest.rows.cluster.rows import ClusterRows, refuse_serial
 from steepest.settings import Settings
+from steepest.tables.columns.notation import Notation
+from steepest.tables.columns.reader import Log, Reader
+from steepest.tables.columns.selection import Selection
+from steepest.tables.columns.survey import Survey
+from steepest.tables.columns.target import skipped_notes, usable
 from steepest.tables.description import Table
 from steepest.tables.formats.sources import Partition, Source, is_frame, paths
 from steepest.tables.holdout import Split
 from steepest.tables.intake import Batches, Intake, Status, blocks, size_in_memory
-from steepest.tables.notation import Notation
 from steepest.tables.options import Options
-from steepest.tables.reader import Log, Reader
-from steepest.tables.selection import Selection
-from steepest.tables.survey import Survey
-from steepest.tables.target import skipped_notes, usable
 
 Notations = dict[str, Notation]
 

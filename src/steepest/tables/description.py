@@ -6,15 +6,15 @@ from typing import Self
 import msgspec
 import polars as pl
 
-from steepest.model import Model
+from steepest.model.fitted import Model
 from steepest.tables import names
-from steepest.tables.columns import Column, Numbers, Pairs
-from steepest.tables.encoding import Encoding
+from steepest.tables.columns.notation import NUMBER, TEXT, Notation
+from steepest.tables.columns.reader import Reader
+from steepest.tables.columns.target import Target, labelled, name_target
 from steepest.tables.formats.sheet import Sheet
-from steepest.tables.notation import NUMBER, TEXT, Notation
-from steepest.tables.reader import Reader
 from steepest.tables.scores import Scores
-from steepest.tables.target import Target, labelled, name_target
+from steepest.tables.terms.columns import Column, Numbers, Pairs
+from steepest.tables.terms.encoding import Encoding
 from steepest.types import Array
 
 UNNAMED_TARGET = "the target"

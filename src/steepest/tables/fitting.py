@@ -8,24 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from steepest.data.cluster import is_dask
-from steepest.data.cluster.connection import connected, on_cluster
 from steepest.errors import DivergenceError, warn_if_short
 from steepest.fitting import fit_rows
+from steepest.rows.cluster import is_dask
+from steepest.rows.cluster.connection import connected, on_cluster
 from steepest.tables import intake, names
+from steepest.tables.columns.notation import Notation
+from steepest.tables.columns.reader import Log
+from steepest.tables.columns.survey import Survey
+from steepest.tables.columns.target import Target
 from steepest.tables.description import Account, Table
-from steepest.tables.encoding import Encoding
 from steepest.tables.formats.sources import Source, paths
 from steepest.tables.holdout import Split
 from steepest.tables.intake import Batches, Intake, Status
 from steepest.tables.model import TableModel
-from steepest.tables.notation import Notation
 from steepest.tables.options import Options
-from steepest.tables.reader import Log
 from steepest.tables.scorer import unseen_notes
 from steepest.tables.scores import Errors, Scores, training_sums
-from steepest.tables.survey import Survey
-from steepest.tables.target import Target
+from steepest.tables.terms.encoding import Encoding
 
 # No measurement is explained this well: 1 − R² of a sum whose terms were rounded to six digits.
 EXACT = 1e-10

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from steepest.tables.target import Target
+from steepest.tables.columns.target import Target
 from steepest.types import Array
 
 

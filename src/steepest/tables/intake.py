@@ -8,20 +8,20 @@ from typing import Protocol
 
 import polars as pl
 
-from steepest.data.block import Block
-from steepest.data.disk import RemadeRows, Spool, stored
-from steepest.data.rows import Result, Rows
+from steepest.rows.base import Result, Rows
+from steepest.rows.block import Block
+from steepest.rows.disk import RemadeRows, Spool, stored
 from steepest.settings import Direct, Epochs, Settings
+from steepest.tables.columns.notation import Notation
+from steepest.tables.columns.reader import Log, Reader
+from steepest.tables.columns.selection import Selection
+from steepest.tables.columns.survey import Survey
+from steepest.tables.columns.target import labelled
 from steepest.tables.description import Table
-from steepest.tables.encoding import MOST_VIEWS
 from steepest.tables.formats.sources import Source
 from steepest.tables.holdout import Split
-from steepest.tables.notation import Notation
 from steepest.tables.options import Options
-from steepest.tables.reader import Log, Reader
-from steepest.tables.selection import Selection
-from steepest.tables.survey import Survey
-from steepest.tables.target import labelled
+from steepest.tables.terms.encoding import MOST_VIEWS
 
 TYPED_SHARE = 0.6  # of the room, for typed columns; most fits hold the rows as numbers too
 

@@ -11,26 +11,26 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace as with_fields
 
-from steepest import modelfile
-from steepest.data.block import Block
-from steepest.data.frames import Columns
+from steepest.model import file as modelfile
+from steepest.rows.block import Block
+from steepest.rows.frames import Columns
 from steepest.settings import Descent, Epochs, Settings
 from steepest.streams.row import BadRow
 from steepest.streams.stream import Stream
 from steepest.tables.arrivals import Skip
-from steepest.tables.columns import ABSENT, Column, Levels, Numbers, Pairs
+from steepest.tables.columns.identifiers import named_like_id
+from steepest.tables.columns.notation import NUMBER
+from steepest.tables.columns.selection import Selection
+from steepest.tables.columns.survey import Survey
+from steepest.tables.columns.target import Label, Target
 from steepest.tables.description import Table
-from steepest.tables.encoding import Encoding
 from steepest.tables.formats.sheet import LINE, Sheet
-from steepest.tables.identifiers import named_like_id
 from steepest.tables.limits import MAX_CLASSES
 from steepest.tables.model import TableModel
-from steepest.tables.notation import NUMBER
 from steepest.tables.options import Options
 from steepest.tables.screening import Screen
-from steepest.tables.selection import Selection
-from steepest.tables.survey import Survey
-from steepest.tables.target import Label, Target
+from steepest.tables.terms.columns import ABSENT, Column, Levels, Numbers, Pairs
+from steepest.tables.terms.encoding import Encoding
 from steepest.types import Array
 
 # Each level is a column that every row pays for. Those beyond count as the average level.

@@ -11,18 +11,18 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from steepest import modelfile
-from steepest.data.threads import add
-from steepest.diagnostics.summary import Summary
-from steepest.losses import LOSSES
-from steepest.model import Model, probabilities, winners
-from steepest.results import Report
+from steepest.inference.summary import Summary
+from steepest.model import file as modelfile
+from steepest.model.fitted import Model, probabilities, winners
+from steepest.objective.losses import LOSSES
+from steepest.rows.threads import add
+from steepest.solvers.results import Report
 from steepest.tables import names, scores
+from steepest.tables.columns.reader import KEPT, Log, Reader
 from steepest.tables.description import Table
 from steepest.tables.formats.sheet import Sheet
 from steepest.tables.formats.sources import Source
 from steepest.tables.options import Reading
-from steepest.tables.reader import KEPT, Log, Reader
 from steepest.tables.scorer import interval, scored, unseen_notes
 from steepest.tables.scores import Scores, Sums
 from steepest.types import Array

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
-from steepest.losses import loss_names
+from steepest.objective.losses import loss_names
 from steepest.settings import Descent, Direct, PerceptronSettings, Settings, check_number
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}

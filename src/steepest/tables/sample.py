@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from steepest.data.block import Block, join
-from steepest.model import Model
+from steepest.model.fitted import Model
+from steepest.rows.block import Block, join
+from steepest.tables.columns.reader import Log, Reader
 from steepest.tables.formats.sources import Source, paths
 from steepest.tables.holdout import Split
 from steepest.tables.model import TableModel
 from steepest.tables.options import Reading
-from steepest.tables.reader import Log, Reader
 from steepest.tables.scores import Scores
 
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import polars as pl
 
-from steepest.model import Model
+from steepest.model.fitted import Model
 from steepest.tables import names
-from steepest.tables.columns import Levels
-from steepest.tables.encoding import Encoding
+from steepest.tables.terms.columns import Levels
+from steepest.tables.terms.encoding import Encoding
 from steepest.types import Array
 
 

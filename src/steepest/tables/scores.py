@@ -7,10 +7,10 @@ from typing import Self, TypeAlias
 import msgspec
 import numpy as np
 
-from steepest.data.block import Block
-from steepest.data.threads import add
-from steepest.losses import LOSSES
-from steepest.model import Model, probabilities, winners
+from steepest.model.fitted import Model, probabilities, winners
+from steepest.objective.losses import LOSSES
+from steepest.rows.block import Block
+from steepest.rows.threads import add
 from steepest.types import EPSILON, Array
 
 

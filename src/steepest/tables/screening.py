@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from steepest.tables import notation
 from steepest.tables.arrivals import Skip
+from steepest.tables.columns import notation
+from steepest.tables.columns.notation import SPARSE, TEXT, Notation
 from steepest.tables.formats.sheet import LINE, Sheet
-from steepest.tables.notation import SPARSE, TEXT, Notation
 from steepest.tables.options import Reading
 
 

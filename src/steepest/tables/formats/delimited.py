@@ -11,11 +11,11 @@ from itertools import chain, islice, pairwise
 
 import polars as pl
 
+from steepest.tables.columns.notation import BLANKS
 from steepest.tables.formats import layout
 from steepest.tables.formats.sheet import LINE, Sheet, numbered
 from steepest.tables.formats.text import decode
 from steepest.tables.limits import MAX_LINE_BYTES
-from steepest.tables.notation import BLANKS
 from steepest.tables.options import SEPARATORS, Reading
 
 CHUNKS_AHEAD = 2  # keeps Polars' threads busy while Python reads and surveys: 40% less time

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from steepest.tables import names
+from steepest.tables.columns.notation import BLANKS, MISSING
 from steepest.tables.formats.sheet import LINE, Sheet
-from steepest.tables.notation import BLANKS, MISSING
 
 SAMPLE_ROWS = 200  # far more than any block of titles, so most of them are data
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
-from steepest.data.cluster import is_dask
+from steepest.rows.cluster import is_dask
 from steepest.tables.formats import delimited, frames, libsvm
 from steepest.tables.formats.sheet import Sheet
 from steepest.tables.formats.text import open_text

@@ -1,0 +1,1 @@
+"""Covariance, tests and intervals."""

@@ -1,0 +1,115 @@
+"""Whether the parts of a model from a file fit together. Kernels index them without checks."""
+
+import numpy as np
+
+from steepest.kernels.stream_state import SCALE, WATCHED
+from steepest.linalg.factor import MATRIX_LIMIT
+from steepest.model.fitted import Model
+from steepest.rows.moments import Gram
+from steepest.settings import Direct, Epochs
+from steepest.types import Array
+
+_LARGEST_COUNT = 2**53
+
+
+def check_consistent(model: Model) -> None:
+    """Raise a `ValueError` that names the first part which does not fit."""
+    if model.coef.ndim != 2 or not model.coef.size:
+        raise ValueError(f"'coef' has shape {model.coef.shape}, not outputs × columns")
+    outputs, d = model.coef.shape
+    _numbers("coef", model.coef, (outputs, d))
+    _numbers("intercept", model.intercept, (outputs,))
+    _require("names", model.names is None or len(model.names) == d, f"{d} names")
+    for name, least in (("n_rows", 1), ("n_iter", 0)):
+        _require(name, least <= getattr(model, name) <= _LARGEST_COUNT, f"a count from {least}")
+    _require("weight", model.weight > 0, "a number above 0")
+    for name in ("l1", "l2", "delta"):
+        _require(name, (getattr(model, name) or 0) >= 0, "a number of 0 or more")
+    for name, frame in (("standardizer", model.standardizer), ("frame", model.frame)):
+        _numbers(name, frame.x_mean, (d,))
+        _numbers(name, frame.x_scale, (d,))
+        _require(name, min(frame.x_scale.min(), frame.y_scale) > 0, "scales above 0")
+    for check in (_classes, _records, _uncertainty, _moments, _stream):
+        check(model, outputs, d)
+
+
+def _classes(model: Model, outputs: int, d: int) -> None:
+    labels = [] if model.classes is None else model.classes.tolist()
+    count, fewest = len(labels), 2 if model.stream is None else 1
+    suits = count >= fewest if model.settings.classifies else model.classes is None
+    if not suits or outputs != (count if count > 2 else 1):
+        raise ValueError(f"{count} classes and {outputs} outputs do not suit its loss")
+    _require("classes", labels == sorted(set(labels)), "distinct labels in order")
+    if model.class_weights is not None:
+        _numbers("class_weights", model.class_weights, (count,))
+        _require("class_weights", count and model.class_weights.min() > 0, "numbers above 0")
+
+
+def _records(model: Model, outputs: int, d: int) -> None:
+    """A history or a path may hold infinite losses, so only their shapes are required."""
+    if (history := model.history) is not None:
+        each = (outputs,) if model.settings.classifies else ()
+        epochs, steps = history.loss.size, 0 if history.epoch is None else history.epoch.size
+        shapes = {"coef": (steps, *each, d), "intercept": (steps, *each), "epoch": (steps,)}
+        shapes |= {"start_coef": (*each, d), "start_intercept": each}
+        for name in history.keys():  # noqa: SIM118
+            shape = shapes.get(name, (epochs,))
+            if np.size(history[name]) or 0 not in shape:
+                _shape(f"history.{name}", history[name], shape)
+    if (path := model.path) is not None:
+        count = max(path.strengths.size, 1)
+        _numbers("path", path.strengths, (count,))
+        _shape("path", path.loss, (count,))
+        _shape("path", path.loss_se, (count,))
+        _shape("path", path.coef, (count, outputs, d))
+
+
+def _uncertainty(model: Model, outputs: int, d: int) -> None:
+    if (found := model.uncertainty) is not None:
+        for matrix in (found.root, found.null):
+            _numbers("uncertainty", matrix, (outputs * (d + 1), *matrix.shape[-1:]))
+        if model.settings.loss == "squared" or found.freedom is not None:
+            sound = found.noise is not None and found.noise >= 0 and (found.freedom or 0) > 0
+            _require("uncertainty", sound, "a noise and degrees of freedom")
+
+
+def _moments(model: Model, outputs: int, d: int) -> None:
+    if (moments := model.moments) is not None:
+        direct = isinstance(model.settings, Direct) and model.settings.loss == "squared"
+        _require("moments", direct and d < MATRIX_LIMIT, "null in a model of this kind")
+        for vector in (moments.mean, moments.mean_rest, moments.unit):
+            _numbers("moments", vector, (d + 1,))
+        height = d + 1 if isinstance(moments, Gram) else moments.second.size // (d + 1)
+        _numbers("moments", moments.second, (height, d + 1))
+        _require("moments", min(moments.weight, moments.unit.min()) > 0, "weight and units above 0")
+        _numbers("moments", moments.scale, (d + 1,))
+
+
+def _stream(model: Model, outputs: int, d: int) -> None:
+    if (state := model.stream) is not None:
+        _require("stream", isinstance(model.settings, Epochs), "null in a model of this kind")
+        _numbers("stream", state.frame, (2, d + 1))
+        _numbers("stream", state.weights, (2, outputs, d + 1))
+        _numbers("stream", state.watch, (WATCHED, d))
+        tally = state.tally[0]
+        _require(
+            "stream", min(*tally.item(), *state.frame[SCALE]) >= 0, "no negative count or scale"
+        )
+        _require("stream", tally["fitted"] in range(d + 1), f"at most {d} fitted columns")
+        _require("stream", tally["rows"] == model.n_rows, "the model's count of rows")
+        _require("stream", min(tally["weight"], tally["mean_weight"]) > 0, "weights above 0")
+        _require("stream", tally["mix"] <= 1, "a mix of at most 1")
+
+
+def _numbers(name: str, array: Array, shape: tuple[int, ...]) -> None:
+    _shape(name, array, shape)
+    _require(name, np.isfinite(array).all(), "finite numbers")
+
+
+def _shape(name: str, array: Array, shape: tuple[int, ...]) -> None:
+    _require(name, np.shape(array) == shape, f"an array of shape {shape}, not {np.shape(array)}")
+
+
+def _require(name: str, holds: object, what: str) -> None:
+    if not holds:
+        raise ValueError(f"{name!r} must hold {what}")

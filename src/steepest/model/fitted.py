@@ -1,0 +1,196 @@
+"""A fitted model: what predicts, what is saved, and what the estimators wrap."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from steepest.inference.summary import Summary
+from steepest.inference.uncertainty import Uncertainty
+from steepest.kernels.stream_state import State
+from steepest.linalg.factor import MATRIX_LIMIT
+from steepest.objective.coordinates import Coordinates
+from steepest.objective.losses import LOSSES
+from steepest.objective.standardizer import Standardizer
+from steepest.rows.arrays import as_matrix, refuse_non_finite
+from steepest.rows.base import MemoryRows
+from steepest.rows.block import Block
+from steepest.rows.moments import Moments
+from steepest.settings import Direct, PerceptronSettings, Settings
+from steepest.solvers.least_squares import NormalEquations
+from steepest.solvers.results import History, PenaltyPath, Report
+from steepest.types import Array, Matrix
+
+INFERENCE_LIMIT = 1025
+"""The most weights for which an iterative fit forms a Hessian just for the standard errors."""
+
+# Rows that BLAS cannot read in place are copied this many values at a time. With fewer, threads
+# wait on each other for Python.
+_VALUES_CONVERTED = 2**19
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Model:
+    """Scores are X·coefᵀ + intercept, in raw units, with one output unless there are three
+    classes or more."""
+
+    settings: Settings
+    names: tuple[str, ...] | None = None
+    classes: Array | None = None
+    intercept: Array
+    coef: Array
+    report: Report
+    n_rows: int
+    weight: float
+    """The sum of the rows' weights, class weights included."""
+    n_iter: int
+    l1: float
+    l2: float
+    delta: float | None = None
+    class_weights: Array | None = None
+    standardizer: Standardizer
+    """The coordinates in which F is stated."""
+    frame: Standardizer
+    """Coordinates in which the training columns are centred and of about unit size."""
+    history: History | None = None
+    path: PenaltyPath | None = None
+    uncertainty: Uncertainty | None = None
+    moments: Moments | None = None
+    """Of [X y], from which direct least squares can go on with more rows."""
+    stream: State | None = None
+    """What descent needs to go on a row at a time, once it has begun to."""
+
+    @property
+    def n_columns(self) -> int:
+        return self.coef.shape[1]
+
+    @property
+    def estimator_name(self) -> str:
+        if isinstance(self.settings, PerceptronSettings):
+            return "Perceptron"
+        family = "Linear" if isinstance(self.settings, Direct) else "GD"
+        return family + ("Classifier" if self.settings.classifies else "Regressor")
+
+    def scores(self, X: Any) -> Array:
+        """Rows × outputs."""
+        matrix = self.checked(X)
+        scores = np.empty((matrix.shape[0], len(self.coef)))
+        with np.errstate(all="ignore"):
+            MemoryRows.of(matrix, scores).total(self._fill_scores)
+        return scores
+
+    def predict(self, X: Any) -> Array:
+        scores = self.scores(X)
+        return scores[:, 0] if self.classes is None else self.classes[winners(scores)]
+
+    def predict_proba(self, X: Any) -> Array:
+        """Rows × classes."""
+        if not LOSSES[self.settings.loss].likelihood:
+            raise ValueError(
+                f"The loss {self.settings.loss!r} gives no probabilities; 'logistic' does."
+            )
+        scores = self.scores(X)
+        lone = self.classes is not None and len(self.classes) == 1  # A stream has just begun.
+        return np.ones_like(scores) if lone else probabilities(scores)
+
+    def predict_interval(self, X: Any, level: float = 0.95) -> tuple[Array, Array]:
+        """Bounds between which a new row's target falls with probability `level`."""
+        if self.settings.loss != "squared":
+            raise ValueError(
+                f"Prediction intervals need the squared loss, not {self.settings.loss!r}."
+            )
+        uncertainty, matrix = self._uncertainty(), self.checked(X)
+        quantile, centre = uncertainty.quantile(level), self.predict(X)
+        errors = MemoryRows.of(matrix, centre).total(
+            partial(uncertainty.prediction_errors, self.frame)
+        )
+        reach = quantile * np.concatenate(errors)
+        return centre - reach, centre + reach
+
+    def standard_errors(self) -> Array:
+        """Outputs × (1 + columns), intercept first."""
+        return self._uncertainty().standard_errors(self.frame)
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """The coefficients with standard errors, tests and confidence intervals."""
+        first = int(not self.settings.fit_intercept)
+        names = ["intercept", *(self.names or (f"x{j}" for j in range(self.n_columns)))][first:]
+        if self.classes is not None and len(self.coef) > 1:
+            names = [f"{label}: {name}" for label in self.classes for name in names]
+        coef, se = np.column_stack([self.intercept, self.coef]), self.standard_errors()
+        return Summary.of(
+            names, coef[:, first:].ravel(), se[:, first:].ravel(), self._uncertainty(), level
+        )
+
+    @cached_property
+    def spectrum(self) -> tuple[int, Array]:
+        """The rank and the singular values of the centred and scaled columns."""
+        if self.moments is None:
+            raise ValueError(
+                "Rank and singular values come from LinearRegressor with the squared loss, "
+                f"on at most {MATRIX_LIMIT - 1:,} columns, or {INFERENCE_LIMIT - 1:,} under l1."
+            )
+        moments = self.moments.as_fitted(self.settings.fit_intercept)
+        equations = NormalEquations(moments, Coordinates.of(moments, Settings()))
+        factor = equations.factor()
+        assert factor is not None
+        found = np.linalg.svd(equations.root(factor)[:, :-1], compute_uv=False)
+        values = np.zeros(min(self.n_columns, self.n_rows))
+        values[: factor.rank] = found[: factor.rank] * np.sqrt(moments.weight)
+        return factor.rank, values
+
+    def _uncertainty(self) -> Uncertainty:
+        if self.uncertainty is not None:
+            return self.uncertainty
+        size = self.coef.size + len(self.coef)
+        direct = self.estimator_name == "LinearRegressor" and not self.l1
+        limit = MATRIX_LIMIT if direct else INFERENCE_LIMIT
+        if self.settings.loss not in ("squared", "logistic"):
+            cause = f"they need the squared or the logistic loss, not {self.settings.loss!r}"
+        elif size > limit:
+            cause = f"it has {size:,} weights, and the limit is {limit:,} for such a fit"
+        elif self.report.gap is None or not self.report.converged or self.weight > size:
+            cause = "they hold only at the optimum, and this fit is not known to be there"
+        else:
+            cause = f"{self.weight:g} rows (by weight) leave none over for {size:,} weights"
+        raise ValueError(f"This model has no standard errors: {cause}.")
+
+    def checked(self, X: Any) -> Matrix:
+        """X as a matrix, if it has this model's number of columns."""
+        matrix = as_matrix(X)
+        if matrix.shape[1] != self.n_columns:
+            raise ValueError(
+                f"X has {matrix.shape[1]} features, but {self.estimator_name} is expecting "
+                f"{self.n_columns} features as input: the columns that it was fitted on."
+            )
+        return matrix
+
+    def _fill_scores(self, block: Block) -> None:
+        """Write the scores into the block's y. Bad input shows in them, so X is read once."""
+        X, scores = block.X, block.y
+        if block.sparse:
+            scores[:] = X @ self.coef.T
+        elif isinstance(X, np.ndarray) and X.dtype == np.float64 and X.itemsize in X.strides:
+            np.matmul(X, self.coef.T, out=scores)
+        else:
+            for part in block.split(block.n_values // _VALUES_CONVERTED):
+                np.matmul(part.dense().astype(np.float64, copy=False), self.coef.T, out=part.y)
+        scores += self.intercept
+        if not np.isfinite(scores).all():
+            refuse_non_finite(X, "X", block.start, self.names)
+            row = block.start + int(np.isfinite(scores).all(axis=1).argmin())
+            raise ValueError(f"The prediction for row {row} overflows: its values are too large.")
+
+
+def winners(scores: Array) -> Array:
+    """The number of each row's class. A single score speaks for the second of two."""
+    return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)
+
+
+def probabilities(scores: Array) -> Array:
+    """The softmax of each row, exact to rounding however far the scores are from zero."""
+    by_class = np.vstack([np.zeros(len(scores)), scores.T]) if scores.shape[1] == 1 else scores.T
+    with np.errstate(over="ignore", under="ignore"):
+        odds = np.exp(by_class - by_class.max(axis=0))
+    return (odds / odds.sum(axis=0)).T

@@ -1,0 +1,1 @@
+"""What is minimized: families, penalties and standardization. Nothing here sees a row."""

@@ -1,0 +1,179 @@
+"""Rows, loss, penalty and coordinates together: all that an iterative solver sees.
+
+Weights θ are outputs × (1 + columns), intercept first, in the coordinates' `frame`.
+"""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import TypeVar
+
+import numpy as np
+
+from steepest.objective.coordinates import Coordinates
+from steepest.objective.losses import Loss, Squared
+from steepest.objective.penalties import Penalty
+from steepest.passes import gradients, hessians
+from steepest.passes.columns import ColumnHessian, gathered
+from steepest.rows.base import Rows
+from steepest.rows.block import Block
+from steepest.solvers.results import GAP_FLOOR
+from steepest.types import Array
+
+Result = TypeVar("Result")
+
+_tokens = itertools.count()
+
+
+@dataclass(eq=False, slots=True)
+class Point:
+    """The objective at some weights."""
+
+    theta: Array
+    loss: float
+    """The mean loss."""
+    value: float
+    """F: the mean loss and the penalty."""
+    size: float
+    """F as the gap's denominator counts it."""
+    gradient: Array
+    """Of everything but the l1 term."""
+    mistakes: tuple[float, int] = (0.0, 0)
+    """The weight and the number of the rows whose loss has a slope."""
+    scoring: gradients.Scoring | None = None
+    """None if the figures were inferred, not measured on the rows."""
+
+    def penalized(self, penalty: Penalty) -> "Point":
+        """With that penalty added to F."""
+        added, pull = penalty.value(self.theta), penalty.smooth_gradient(self.theta)
+        return replace(
+            self, value=self.value + added, size=self.size + added, gradient=self.gradient + pull
+        )
+
+
+@dataclass
+class Tally:
+    """Passes over the rows so far. One over a sample counts as its share."""
+
+    passes: float = 0.0
+
+
+@dataclass(frozen=True)
+class Objective:
+    rows: Rows
+    loss: Loss
+    penalty: Penalty
+    coordinates: Coordinates
+    weight: float
+    """The sum of the rows' weights."""
+    intercept: bool
+    constant: Array = field(default_factory=lambda: np.zeros(1))
+    """For each output, the best intercept when all slopes are zero."""
+    baseline: float = 1.0
+    """F₀, the size of F there."""
+    tally: Tally = field(default_factory=Tally)
+    share: float = 1.0
+    """How much of the whole table these rows are."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.constant), self.rows.n_columns + 1
+
+    @cached_property
+    def quadratic(self) -> bool:
+        return self.loss.quadratic and not self.penalty.has_l1
+
+    @property
+    def may_lack_minimum(self) -> bool:
+        return self.loss.likelihood and not self.penalty
+
+    def flat_model(self) -> Array:
+        theta = np.zeros(self.shape)
+        theta[:, 0] = self.constant
+        return theta
+
+    def denominator(self, point: Point, excess: float = 0.0) -> float:
+        """What F − F* is divided by to give the gap, if it is `excess`."""
+        return max(point.size - excess, GAP_FLOOR * self.baseline)
+
+    def evaluate(self, theta: Array) -> Point:
+        """One pass for the loss and its gradient."""
+        scoring = gradients.Scoring(
+            self._folding, self.loss, self._folding.fold(theta), next(_tokens)
+        )
+        (loss, capped, wrong_weight, wrong), total = self.total(scoring.gradient)
+        loss, size, mistakes = loss / self.weight, capped / self.weight, (wrong_weight, wrong)
+        point = Point(theta, loss, loss, size, self._mean(total), mistakes, scoring)
+        return point.penalized(self.penalty) if self.penalty else point
+
+    def hessian_product(self, point: Point | None, direction: Array) -> Array:
+        """One pass for the loss's Hessian times a direction. A quadratic loss needs no point."""
+        folded = self._folding.fold(direction)
+        return self._mean(self.total(partial(self._scoring(point).hessian_product, folded)))
+
+    def hessian_diagonal(self, point: Point) -> Array:
+        return self.total(self._scoring(point).hessian_diagonal) / self.weight
+
+    def hessian(self, point: Point, basis: Array | None = None) -> Array:
+        """The loss's Hessian in the flattened θ, or basisᵀ·Hessian·basis to full precision."""
+        return self.total(partial(hessians.hessian, self._scoring(point), basis)) / self.weight
+
+    def column_hessian(self, point: Point, columns: Array, ridge: Array) -> ColumnHessian:
+        """The Hessian on some sparse columns, not centred, which are gathered in memory."""
+        parts = self.total(partial(gathered, self._scoring(point), columns))
+        return ColumnHessian(*parts, self.weight, self.loss, ridge)
+
+    def trusts(self, point: Point, move: Array) -> bool:
+        """Whether the quadratic model at the point proves a bound with this step; see `Loss`."""
+        if self.loss.quadratic:
+            return True
+        folded = self._folding.fold(move)
+        return not self.total(partial(hessians.untrusted, self._scoring(point), folded))
+
+    def total(self, function: Callable[[Block], Result]) -> Result:
+        self.tally.passes += self.share
+        return self.rows.total(function)
+
+    def residuals(self, theta: Array) -> Array:
+        """Target less score for every row, in `frame`. For samples that fit in memory."""
+        found = self.total(partial(gradients.residuals, self._folding, self._folding.fold(theta)))
+        return np.concatenate(found)
+
+    def on(self, rows: Rows) -> "Objective":
+        """The same problem on some of its rows, or with other weights."""
+        if rows is self.rows:
+            return self
+        share = self.share * rows.n_rows / self.rows.n_rows
+        return replace(self, rows=rows, weight=rows.total(Block.total_weight), share=share)
+
+    def with_columns(self, columns: Array) -> "Objective":
+        return replace(
+            self,
+            rows=self.rows.with_columns(columns),
+            penalty=self.penalty[np.append(0, columns + 1)],
+            coordinates=self.coordinates.with_columns(columns),
+            share=self.share * len(columns) / self.rows.n_columns,
+        )
+
+    def least_squares(self) -> "Objective":
+        """Plain least squares on the same rows, whose Hessian (2/n)·AᵀA bounds every other."""
+        penalty = self.coordinates.penalty(0, 0)
+        return replace(self, loss=Squared(), penalty=penalty, constant=np.zeros(1))
+
+    @cached_property
+    def _folding(self) -> gradients.Folding:
+        return gradients.Folding(self.coordinates.frame, self.rows.sparse)
+
+    def _scoring(self, point: Point | None) -> gradients.Scoring:
+        if point is not None and point.scoring is not None:
+            return point.scoring
+        theta = np.zeros(self.shape) if point is None else point.theta
+        return gradients.Scoring(self._folding, self.loss, self._folding.fold(theta), next(_tokens))
+
+    def _mean(self, total: Array) -> Array:
+        total = self._folding.unfold(total)
+        total /= self.weight
+        if not self.intercept:
+            total[:, 0] = 0
+        return total

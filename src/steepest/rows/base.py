@@ -1,0 +1,129 @@
+"""All the rows of a problem, wherever they live."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from steepest.rows.block import Block, join
+from steepest.rows.threads import ordered_total
+from steepest.types import Array, Matrix
+
+Result = TypeVar("Result")
+
+# Below this many values, handing a block to a thread costs as much as reading it.
+_SMALLEST_BLOCK = 2**18
+# Above this many, a block keeps Ctrl-C waiting and leaves threads idle at the end of a pass.
+_LARGEST_BLOCK = 2**23
+_BLOCKS_WANTED = 8
+
+
+class Rows(ABC):
+    """Rows as blocks. A new place for rows to live is a subclass of this, and nothing else."""
+
+    n_rows: int
+    n_columns: int
+    n_values: int
+    sparse: bool
+
+    @abstractmethod
+    def total(self, function: Callable[[Block], Result]) -> Result:
+        """Apply `function` to each block and add the results in a fixed order.
+
+        See `threads.add` for what adding means. The function must survive pickling.
+        """
+
+    @abstractmethod
+    def pieces(self, rng: np.random.Generator | None) -> Iterator[Block]:
+        """Every row once, in blocks as large as memory allows, for methods that go row by row.
+
+        With `rng`, each piece is drawn from all over the table; without, they come in order.
+        """
+
+    def map(self, change: Callable[[Block], Block]) -> "Rows":
+        """The same rows with each block changed, in its weights for example."""
+        return _Changed(self, change)
+
+    def with_columns(self, columns: Array) -> "Rows":
+        rows = self.map(partial(Block.with_columns, columns=columns))
+        rows.n_columns = len(columns)
+        return rows
+
+    def sample(self, size: int) -> "Rows":
+        """About `size` rows, the same ones every time, brought into memory."""
+        if size >= self.n_rows:
+            return self
+        return MemoryRows([join(self.total(partial(drawn, size / self.n_rows)))])
+
+
+class MemoryRows(Rows):
+    """Rows in this process's memory, cut into views for the threads."""
+
+    def __init__(self, blocks: Sequence[Block]) -> None:
+        self._given = blocks
+        self.blocks = [part for block in blocks for part in block.split(_block_count(block))]
+        self.n_rows = sum(map(len, blocks))
+        self.n_columns = blocks[0].n_columns
+        self.n_values = sum(block.n_values for block in blocks)
+        self.sparse = blocks[0].sparse
+
+    @classmethod
+    def of(cls, X: Matrix, y: Array, weight: Array | None = None) -> "MemoryRows":
+        return cls([Block(X, y, weight)])
+
+    def total(self, function: Callable[[Block], Result]) -> Result:
+        if len(self.blocks) == 1:
+            return function(self.blocks[0])
+        return ordered_total(function, self.blocks)
+
+    def pieces(self, rng: np.random.Generator | None) -> Iterator[Block]:
+        yield self._whole
+
+    def map(self, change: Callable[[Block], Block]) -> Rows:
+        return MemoryRows([change(block) for block in self._given])
+
+    @cached_property
+    def _whole(self) -> Block:
+        return join(self._given)
+
+
+class _Changed(Rows):
+    def __init__(self, rows: Rows, change: Callable[[Block], Block]) -> None:
+        self._rows, self._change = rows, change
+        self.n_rows, self.n_columns = rows.n_rows, rows.n_columns
+        self.n_values, self.sparse = rows.n_values, rows.sparse
+
+    def total(self, function: Callable[[Block], Result]) -> Result:
+        return self._rows.total(partial(_after, self._change, function))
+
+    def pieces(self, rng: np.random.Generator | None) -> Iterator[Block]:
+        return map(self._change, self._rows.pieces(rng))
+
+
+def size_of(block: Block) -> int:
+    """Bytes for the values and their column numbers, if sparse, and for targets and weights."""
+    value_bytes, row_bytes = 12 if block.sparse else 8, 8 if block.weight is None else 16
+    return value_bytes * block.n_values + row_bytes * len(block)
+
+
+def _block_count(block: Block) -> int:
+    """One, or an even number. It never depends on the machine, so neither do the sums."""
+    work = block.n_values + len(block)
+    # Each block returns a gradient or a Gram matrix, which must stay small beside its rows.
+    most = work // block.n_columns // (4 if block.sparse else min(block.n_columns, 2048) // 2 + 1)
+    wanted = max(min(work // _SMALLEST_BLOCK, _BLOCKS_WANTED), work // _LARGEST_BLOCK)
+    count = min(wanted, max(most, 2))
+    return max(count - count % 2, 1)
+
+
+def _after(change: Callable[[Block], Block], function: Callable, block: Block) -> Any:
+    return function(change(block))
+
+
+def drawn(share: float, block: Block) -> list[Block]:
+    """One row from each stretch of 1/share rows, which costs nothing for the rows passed over."""
+    count = max(round(share * len(block)), 1)
+    jitter = np.random.default_rng(block.start).random(count)
+    return [block[((np.arange(count) + jitter) * (len(block) / count)).astype(np.intp)]]

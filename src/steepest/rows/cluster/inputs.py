@@ -1,0 +1,127 @@
+"""Dask arrays and data frames, passed as X, y and weights, as rows."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from functools import partial
+from itertools import accumulate, islice, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from dask.delayed import Delayed, delayed
+
+from steepest.rows.arrays import as_matrix, as_target, as_vector, as_weights
+from steepest.rows.block import Block
+from steepest.rows.cluster import is_dask
+from steepest.rows.cluster.partitions import Partitions, in_partition, keep
+from steepest.rows.cluster.rows import ClusterRows, Extent
+from steepest.rows.labels import encode_labels
+from steepest.types import Array
+
+
+class _Targets(NamedTuple):
+    """What goes with a partition of X. For classes, y holds positions in `labels`."""
+
+    y: Array
+    weight: Array | None
+    labels: Array
+
+
+def partitions_of(values: Any) -> list[Delayed]:
+    """A collection's partitions, each with whole rows. Anything else is one partition."""
+    if not is_dask(values):
+        return [delayed(np.asanyarray(values))]
+    if hasattr(values, "rechunk"):
+        if np.isnan(values.shape[1:]).any():
+            values = values.copy().compute_chunk_sizes()
+        values = values.rechunk(dict.fromkeys(range(1, values.ndim), -1))
+    # Optimized apart, X and y of one frame would each run its shuffles, and might get their rows
+    # in different orders. Small partitions would also be merged, and lose their numbers.
+    tasks = values.to_delayed(optimize_graph=False)
+    return tasks.ravel().tolist() if isinstance(tasks, np.ndarray) else tasks
+
+
+def rows_of(X: Any, y: Any, weight: Any, classifies: bool) -> tuple[ClusterRows, Array | None]:
+    """The rows, in the partitions of X, and the sorted labels if y holds classes.
+
+    y and the weights go with X by position. Either may also be one number for all rows.
+    """
+    beside = {"y": y, "sample_weight": weight}
+    given = [partitions_of(X), *(partitions_of(v) if np.ndim(v) else [] for v in beside.values())]
+    # Kept in one call, they share whatever work they have in common.
+    kept = iter(keep([task for tasks in given for task in tasks]))
+    x_parts, *others = (list(islice(kept, len(tasks))) for tasks in given)
+    numbers = range(len(x_parts))
+
+    # One round of tasks, since Dask's own figures for the chunks may be unknown or stale.
+    measures = Partitions(x_parts).map(_extent, numbers).tasks()
+    measures += Partitions([task for tasks in others for task in tasks], len).tasks()
+    measured: Iterator[Any] = iter(Partitions(measures).gathered())
+    extents = list(islice(measured, len(x_parts)))
+    edges = list(accumulate((extent.n_rows for extent in extents), initial=0))
+    aligned = [
+        _aligned(name, tasks, list(accumulate(islice(measured, len(tasks)), initial=0)), edges)
+        if tasks
+        else [value] * len(x_parts)
+        for (name, value), tasks in zip(beside.items(), others, strict=True)
+    ]
+
+    # X itself is not kept a second time in a block, or Dask would count its memory twice.
+    targets = Partitions(x_parts).map(partial(_targets, classifies), numbers, *aligned).kept()
+    found = targets.map(_labels).total() if classifies else None
+    classes = encode_labels(np.concatenate(found))[0] if found else None
+    return ClusterRows.of(targets.map(partial(_blocks, classes), x_parts), extents), classes
+
+
+def _extent(X: Any, number: int) -> Extent:
+    with in_partition(number):
+        return Extent.of([Block(as_matrix(X), np.empty(0))] if X.shape[0] else [])
+
+
+def _aligned(name: str, tasks: list[Delayed], own: list[int], edges: list[int]) -> list[list]:
+    """For the rows between each two `edges`, the tasks that hold them and the range in each."""
+    if own[-1] != edges[-1]:
+        raise ValueError(f"X has {edges[-1]} rows but {name} has {own[-1]}; they must be equal.")
+    return [
+        [
+            (tasks[k], max(first - own[k], 0), last - own[k])
+            for k in range(bisect_right(own, first) - 1, bisect_left(own, last))
+            if own[k] < own[k + 1]
+        ]
+        for first, last in pairwise(edges)
+    ]
+
+
+def _targets(classifies: bool, X: Any, number: int, y: Any, weight: Any) -> _Targets | None:
+    """Depending on X places them on its worker."""
+    n_rows, labels = X.shape[0], np.empty(0)
+    if not n_rows:
+        return None
+    with in_partition(number):
+        y, weight = _stitched(y, n_rows), as_weights(_stitched(weight, n_rows), n_rows)
+        if classifies:
+            labels, y = encode_labels(as_vector(y, "y", n_rows), weight)
+        return _Targets(as_target(y, n_rows), weight, labels)
+
+
+def _stitched(pieces: Any, n_rows: int) -> Any:
+    if not isinstance(pieces, list):
+        return None if pieces is None else np.full(n_rows, pieces)
+    return np.ma.concatenate([np.asanyarray(part)[first:last] for part, first, last in pieces])
+
+
+def _labels(targets: _Targets | None) -> list[Array]:
+    if targets is None or (targets.weight is not None and not targets.weight.any()):
+        return []
+    return [targets.labels]
+
+
+def _blocks(classes: Array | None, targets: _Targets | None, X: Any) -> list[Block]:
+    if targets is None:
+        return []
+    y, weight, labels = targets
+    if classes is not None and not np.array_equal(labels, classes):
+        # A label that only rows without weight have is no class, and any will do for them.
+        position = {label: k for k, label in enumerate(classes.tolist())}
+        codes = np.array([position.get(label, 0) for label in labels.tolist()], np.float64)
+        y = codes[y.astype(np.intp)]
+    return [Block(as_matrix(X), y, weight)]

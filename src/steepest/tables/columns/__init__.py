@@ -1,0 +1,1 @@
+"""From cells to typed columns, and which of those to use."""
