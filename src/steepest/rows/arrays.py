@@ -106,11 +106,7 @@ def as_target(y: Any, length: int) -> Array:
 def as_weights(weights: Any, length: int, first_row: int = 0) -> Array | None:
     if weights is None:
         return None
-    weights = as_numbers(weights, "sample_weight")
-    if weights.ndim == 0:
-        weights = np.full(length, weights)
-    weights = np.ascontiguousarray(as_vector(weights, "sample_weight", length), np.float64)
-    refuse_non_finite(weights, "sample_weight", first_row)
+    weights = _finite_for_each_row(weights, "sample_weight", length, first_row)
     if length and weights.min() < 0:
         i = int(weights.argmin())
         raise ValueError(f"sample_weight is negative at row {first_row + i}: {weights[i]}.")
@@ -120,6 +116,20 @@ def as_weights(weights: Any, length: int, first_row: int = 0) -> Array | None:
             f"it may be at most {_HEAVIEST:g}."
         )
     return weights
+
+
+def as_offset(offset: Any, length: int) -> Array | None:
+    return None if offset is None else _finite_for_each_row(offset, "offset", length, 0)
+
+
+def _finite_for_each_row(values: Any, name: str, length: int, first_row: int) -> Array:
+    """One number stands for all rows."""
+    values = as_numbers(values, name)
+    if values.ndim == 0:
+        values = np.full(length, values)
+    values = np.ascontiguousarray(as_vector(values, name, length), np.float64)
+    refuse_non_finite(values, name, first_row)
+    return values
 
 
 def refuse_non_finite(

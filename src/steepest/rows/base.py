@@ -70,8 +70,9 @@ class MemoryRows(Rows):
         self.sparse = blocks[0].sparse
 
     @classmethod
-    def of(cls, X: Matrix, y: Array, weight: Array | None = None) -> "MemoryRows":
-        return cls([Block(X, y, weight)])
+    def of(cls, X: Matrix, y: Array, weight: Array | None = None, **more: Any) -> "MemoryRows":
+        """The rows of one `Block`, which `more` may give an offset and clusters."""
+        return cls([Block(X, y, weight, **more)])
 
     def total(self, function: Callable[[Block], Result]) -> Result:
         if len(self.blocks) == 1:
@@ -103,9 +104,9 @@ class _Changed(Rows):
 
 
 def size_of(block: Block) -> int:
-    """Bytes for the values and their column numbers, if sparse, and for targets and weights."""
-    value_bytes, row_bytes = 12 if block.sparse else 8, 8 if block.weight is None else 16
-    return value_bytes * block.n_values + row_bytes * len(block)
+    """Bytes for the values and their column numbers, if sparse, and for what goes with each row."""
+    beside = sum(values.nbytes for values in block.row_values().values())
+    return (12 if block.sparse else 8) * block.n_values + beside
 
 
 def _block_count(block: Block) -> int:

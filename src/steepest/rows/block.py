@@ -1,7 +1,7 @@
 """A block: some consecutive rows that are in memory together."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -12,10 +12,13 @@ from steepest.rows.arrays import is_sparse, refuse_non_finite
 from steepest.rows.frames import Columns
 from steepest.types import Array, Matrix
 
+# The fields of a block that hold a value for each row. They go wherever the rows go.
+ROW_VALUES = ("y", "weight", "offset", "cluster")
+
 
 @dataclass(eq=False)
 class Block:
-    """Rows X with their targets y (for classes, the class's number) and weights.
+    """Rows X with their targets y (for classes, the class's number), and other values for each.
 
     `start` is the number of the first row in the whole table. In `memo`, a pass may leave
     what a later one would otherwise work out again.
@@ -25,6 +28,11 @@ class Block:
     y: Array
     weight: Array | None = None
     start: int = 0
+    _: KW_ONLY
+    offset: Array | None = None
+    """What is added to each row's score."""
+    cluster: Array | None = None
+    """Rows × ways of clustering: in each way, the cluster's number in the whole table, from 0."""
     memo: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
@@ -45,16 +53,20 @@ class Block:
     def n_values(self) -> int:
         return self.X.nnz if self.sparse else len(self) * self.n_columns
 
+    def row_values(self) -> dict[str, Array]:
+        """Those of `ROW_VALUES` that the block has."""
+        return {name: values for name in ROW_VALUES if (values := getattr(self, name)) is not None}
+
     def total_weight(self) -> float:
         return float(len(self) if self.weight is None else self.weight.sum())
 
     def __getitem__(self, rows: slice | Array) -> "Block":
         """A view of a range of rows, or a copy of the rows with the given numbers."""
-        weight = None if self.weight is None else self.weight[rows]
+        beside = {name: values[rows] for name, values in self.row_values().items()}
         if not isinstance(rows, slice):
-            return Block(self.X[rows], self.y[rows], weight, self.start)
+            return Block(self.X[rows], start=self.start, **beside)
         X = _sparse_view(self.X, rows) if self.sparse else self.X[rows]
-        return Block(X, self.y[rows], weight, self.start + rows.start)
+        return Block(X, start=self.start + rows.start, **beside)
 
     def rows_of(self, part: "Block", values: Array) -> Array:
         """Of values for each of this block's rows, those for the rows of one of its parts."""
@@ -74,14 +86,14 @@ class Block:
 
     def reweighted(self, factor: Array) -> "Block":
         weight = factor if self.weight is None else factor * self.weight
-        return Block(self.X, self.y, weight.astype(np.float64, copy=False), self.start)
+        return replace(self, weight=weight.astype(np.float64, copy=False))
 
     def with_columns(self, columns: Array) -> "Block":
         if isinstance(self.X, Columns):
             X = Columns([self.X.arrays[j] for j in columns])
         else:
             X = self.X[:, columns] if self.sparse else self.X.take(columns, axis=1)
-        return Block(X, self.y, self.weight, self.start)
+        return replace(self, X=X)
 
     def dense(self) -> Array:
         """X as an array; for sparse rows, only ever asked of a small part."""
@@ -128,9 +140,11 @@ def join(blocks: Sequence[Block]) -> Block:
     else:
         X = np.empty((sum(map(len, blocks)), first.n_columns))
         np.concatenate([block.dense() for block in blocks], out=X)
-    weights = [block.weight for block in blocks if block.weight is not None]
-    y = np.concatenate([block.y for block in blocks])
-    return Block(X, y, np.concatenate(weights) if weights else None, first.start)
+    beside = {
+        name: np.concatenate([getattr(block, name) for block in blocks])
+        for name in first.row_values()
+    }
+    return Block(X, start=first.start, **beside)
 
 
 def _sparse_view(X: Matrix, rows: slice) -> Matrix:

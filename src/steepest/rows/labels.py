@@ -1,16 +1,16 @@
-"""Class labels of any type, as the numbers that the solvers use."""
+"""Labels of any type, of classes or of clusters, as the numbers that blocks hold."""
+
+from typing import Any
 
 import numpy as np
 
-from steepest.rows.arrays import refuse_non_finite
+from steepest.rows.arrays import as_vector, refuse_non_finite
 from steepest.types import Array
 
 
 def encode_labels(y: Array, weight: Array | None = None) -> tuple[Array, Array]:
     """The sorted labels of the rows that have weight, and each row's position among them."""
-    if y.dtype.kind == "f":
-        refuse_non_finite(y, "y")
-    classes, codes = _two_numbers(y) or _sorted(y)
+    classes, codes = distinct(y, "y")
     if y.dtype.kind == "f" and len(classes) > 2 and (classes % 1).any():
         raise ValueError(
             f"Unknown label type: y is continuous, as in {classes[classes % 1 != 0][0]}. "
@@ -23,6 +23,24 @@ def encode_labels(y: Array, weight: Array | None = None) -> tuple[Array, Array]:
     return classes, codes.astype(np.float64)
 
 
+def encode_clusters(ids: Any, length: int) -> tuple[list[Array], Array]:
+    """For each way of clustering (a column of `ids`), the sorted ids; and `Block.cluster`."""
+    ways = [ids] if np.ndim(ids) < 2 else np.asarray(ids).T
+    if len(ways) not in (1, 2):
+        raise ValueError(f"clusters needs one or two ids for each row; got shape {np.shape(ids)}.")
+    found = [distinct(as_vector(way, "clusters", length), "clusters") for way in ways]
+    return [labels for labels, _ in found], np.stack(
+        [codes for _, codes in found], 1, dtype=np.intp
+    )
+
+
+def distinct(labels: Array, name: str) -> tuple[Array, Array]:
+    """The distinct labels in order, and each row's position among them. None may be missing."""
+    if labels.dtype.kind == "f":
+        refuse_non_finite(labels, name)
+    return _two_numbers(labels) or _sorted(labels, name)
+
+
 def _two_numbers(y: Array) -> tuple[Array, Array] | None:
     """The common case without a sort, which takes as long as a pass over a hundred columns."""
     if y.dtype.kind not in "fiub":
@@ -32,7 +50,7 @@ def _two_numbers(y: Array) -> tuple[Array, Array] | None:
     return (ends, high) if ends[0] != ends[1] and (high | (y == ends[0])).all() else None
 
 
-def _sorted(y: Array) -> tuple[Array, Array]:
+def _sorted(y: Array, name: str) -> tuple[Array, Array]:
     if y.dtype != object:
         return np.unique(y, return_inverse=True)
     # Hashing Python objects is many times quicker than sorting them.
@@ -41,11 +59,11 @@ def _sorted(y: Array) -> tuple[Array, Array]:
     for label in labels:
         if label is None or (str(label) in ("nan", "<NA>", "NaT") and not isinstance(label, str)):
             row = next(i for i, value in enumerate(values) if value is label)
-            raise ValueError(f"y has no label at row {row}: it holds {label}.")
+            raise ValueError(f"{name} has no label at row {row}: it holds {label}.")
     try:
         position = {label: k for k, label in enumerate(sorted(labels))}
     except TypeError:
         kinds = sorted({type(label).__name__ for label in labels})
-        raise ValueError(f"y mixes labels of the types {kinds}; use one type.") from None
+        raise ValueError(f"{name} mixes labels of the types {kinds}; use one type.") from None
     classes = np.fromiter(position, object, len(position))
     return classes, np.fromiter(map(position.__getitem__, values), np.intp, len(values))

@@ -1,4 +1,4 @@
-"""Dask arrays and data frames, passed as X, y and weights, as rows."""
+"""Dask arrays and data frames, passed as X and the values that go with its rows, as rows."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
@@ -9,21 +9,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from dask.delayed import Delayed, delayed
 
-from steepest.rows.arrays import as_matrix, as_target, as_vector, as_weights
+from steepest.rows.arrays import as_matrix, as_offset, as_target, as_vector, as_weights
 from steepest.rows.block import Block
 from steepest.rows.cluster import is_dask
 from steepest.rows.cluster.partitions import Partitions, in_partition, keep
 from steepest.rows.cluster.rows import ClusterRows, Extent
-from steepest.rows.labels import encode_labels
+from steepest.rows.labels import distinct, encode_clusters, encode_labels
 from steepest.types import Array
 
 
 class _Targets(NamedTuple):
-    """What goes with a partition of X. For classes, y holds positions in `labels`."""
+    """What goes with a partition of X. Classes and clusters are positions in its own labels."""
 
     y: Array
     weight: Array | None
+    offset: Array | None
+    cluster: Array | None
     labels: Array
+    cluster_ids: list[Array]
 
 
 def partitions_of(values: Any) -> list[Delayed]:
@@ -40,12 +43,14 @@ def partitions_of(values: Any) -> list[Delayed]:
     return tasks.ravel().tolist() if isinstance(tasks, np.ndarray) else tasks
 
 
-def rows_of(X: Any, y: Any, weight: Any, classifies: bool) -> tuple[ClusterRows, Array | None]:
+def rows_of(
+    X: Any, y: Any, weight: Any, classifies: bool, offset: Any = None, clusters: Any = None
+) -> tuple[ClusterRows, Array | None]:
     """The rows, in the partitions of X, and the sorted labels if y holds classes.
 
-    y and the weights go with X by position. Either may also be one number for all rows.
+    The other values go with X by position. Each may also be one number for all rows.
     """
-    beside = {"y": y, "sample_weight": weight}
+    beside = {"y": y, "sample_weight": weight, "offset": offset, "clusters": clusters}
     given = [partitions_of(X), *(partitions_of(v) if np.ndim(v) else [] for v in beside.values())]
     # Kept in one call, they share whatever work they have in common.
     kept = iter(keep([task for tasks in given for task in tasks]))
@@ -69,7 +74,11 @@ def rows_of(X: Any, y: Any, weight: Any, classifies: bool) -> tuple[ClusterRows,
     targets = Partitions(x_parts).map(partial(_targets, classifies), numbers, *aligned).kept()
     found = targets.map(_labels).total() if classifies else None
     classes = encode_labels(np.concatenate(found))[0] if found else None
-    return ClusterRows.of(targets.map(partial(_blocks, classes), x_parts), extents), classes
+    ways = [] if clusters is None else zip(*targets.map(_cluster_ids).total(), strict=True)
+    # As a task of its own, a long list of ids goes to each worker once.
+    ids = delayed([distinct(np.concatenate(way), "clusters")[0] for way in ways], traverse=False)
+    blocks = targets.map(partial(_blocks, classes), x_parts, [ids if ways else []] * len(x_parts))
+    return ClusterRows.of(blocks, extents), classes
 
 
 def _extent(X: Any, number: int) -> Extent:
@@ -91,16 +100,18 @@ def _aligned(name: str, tasks: list[Delayed], own: list[int], edges: list[int]) 
     ]
 
 
-def _targets(classifies: bool, X: Any, number: int, y: Any, weight: Any) -> _Targets | None:
+def _targets(classifies: bool, X: Any, number: int, *beside: Any) -> _Targets | None:
     """Depending on X places them on its worker."""
     n_rows, labels = X.shape[0], np.empty(0)
     if not n_rows:
         return None
     with in_partition(number):
-        y, weight = _stitched(y, n_rows), as_weights(_stitched(weight, n_rows), n_rows)
+        y, weight, offset, clusters = (_stitched(pieces, n_rows) for pieces in beside)
+        weight, offset = as_weights(weight, n_rows), as_offset(offset, n_rows)
+        ids, cluster = ([], None) if clusters is None else encode_clusters(clusters, n_rows)
         if classifies:
             labels, y = encode_labels(as_vector(y, "y", n_rows), weight)
-        return _Targets(as_target(y, n_rows), weight, labels)
+        return _Targets(as_target(y, n_rows), weight, offset, cluster, labels, ids)
 
 
 def _stitched(pieces: Any, n_rows: int) -> Any:
@@ -115,13 +126,22 @@ def _labels(targets: _Targets | None) -> list[Array]:
     return [targets.labels]
 
 
-def _blocks(classes: Array | None, targets: _Targets | None, X: Any) -> list[Block]:
+def _cluster_ids(targets: _Targets | None) -> list[list[Array]]:
+    return [] if targets is None else [targets.cluster_ids]
+
+
+def _blocks(
+    classes: Array | None, targets: _Targets | None, X: Any, ids: list[Array]
+) -> list[Block]:
     if targets is None:
         return []
-    y, weight, labels = targets
+    y, weight, offset, cluster, labels, own_ids = targets
     if classes is not None and not np.array_equal(labels, classes):
         # A label that only rows without weight have is no class, and any will do for them.
         position = {label: k for k, label in enumerate(classes.tolist())}
         codes = np.array([position.get(label, 0) for label in labels.tolist()], np.float64)
         y = codes[y.astype(np.intp)]
-    return [Block(as_matrix(X), y, weight)]
+    if cluster is not None:
+        ways = zip(ids, own_ids, cluster.T, strict=True)
+        cluster = np.column_stack([np.searchsorted(way, own)[codes] for way, own, codes in ways])
+    return [Block(as_matrix(X), y, weight, offset=offset, cluster=cluster)]
