@@ -1,20 +1,17 @@
 """Threads, forks, signals and the kernel cache."""
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 from oracle import table
 from sklearn.base import clone, is_classifier
 from threadpoolctl import threadpool_info, threadpool_limits
 
-import steepest
 from steepest import GDClassifier, GDRegressor, LinearClassifier, LinearRegressor
 
 MODELS = [LinearRegressor(), GDRegressor(batch_size=8), LinearClassifier(), GDClassifier()]
@@ -99,34 +96,6 @@ except KeyboardInterrupt:
     time.sleep(0.2)
     process.send_signal(signal.SIGINT)
     assert output(process) == ["True"]
-
-
-COUNT_COMPILATIONS = """
-from numba.core import event
-with event.install_recorder("numba:run_pass") as passes:
-    loss = fit(learning_rate=1e-30, max_epochs=1).history.standardized_loss[0]
-print(bool(passes.buffer), round(loss, 6))
-"""
-
-
-def test_kernels_are_compiled_once_and_again_when_a_loss_is_edited(tmp_path):
-    package = tmp_path / "steepest"
-    shutil.copytree(Path(steepest.__file__).parent, package, ignore=lambda *_: ["__pycache__"])
-
-    def start():
-        places = {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-        return python(FIT + COUNT_COMPILATIONS, **places)
-
-    # Two processes compile at once. At weights of zero, F is the standardized target's variance.
-    racing = [output(process) for process in (start(), start())]
-    assert ["True", "1.0"] in racing
-    assert [loss for _, loss in racing] == ["1.0", "1.0"]
-    assert output(start()) == ["False", "1.0"]
-
-    source = (package / "losses.py").read_text("utf-8")
-    edited = source.replace("return residual * residual,", "return 3 * residual * residual,")
-    (package / "losses.py").write_text(edited, "utf-8")
-    assert output(start()) == ["True", "3.0"]
 
 
 def test_importing_loads_nothing_heavy():

@@ -1,81 +1,85 @@
-"""How kernels are compiled and cached, and the two instructions that Numba does not offer."""
+"""How kernels are compiled, and two instructions that they need.
 
-import hashlib
+Under `NUMBA_DISABLE_JIT=1` the same code runs as plain Python, slowly.
+"""
+
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache, partial
-from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic, overload, register_jitable
+
+from steepest.kernels.cache import keep_on_disk
 
 # Kernels allocate nothing, so they can do without reference counts, which cost more than a short
 # row. Only fused multiply-adds are allowed everywhere: NaN stays visible, and centring exact.
 _OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False}
+_INLINED = {**_OPTIONS, "forceinline": True}
 
-helper = register_jitable(forceinline=True, **_OPTIONS)
+helper = register_jitable(**_INLINED)
 """Marks a function that kernels call. It stays an ordinary function for Python callers."""
-
-by_type = partial(overload, jit_options={"forceinline": True, **_OPTIONS}, strict=False)
-"""Registers a function that picks, from the argument types, what a stub compiles to."""
-
-
-@cache
-def _source_digest() -> str:
-    package = Path(__file__).parent.parent
-    files = [*(package / "objective").rglob("*.py"), *(package / "kernels").glob("*.py")]
-    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()
 
 
 def kernel(function: Callable) -> Any:
-    """Compile `function` on first use for each set of argument types, and keep it on disk.
+    """Compile `function` on first use for each set of argument types, and keep it on disk."""
+    if numba.config.DISABLE_JIT:
+        return np.errstate(all="ignore")(function)
+    return keep_on_disk(numba.njit(nogil=True, **_OPTIONS)(function))
 
-    Numba's cache does not notice edits to callees in other files, and two processes that add to
-    one function's index at once can mix up their entries. Naming each entry after all kernel
-    source and its own signature cures both.
+
+def specialized(dispatcher: Any, *examples: Any) -> Any:
+    """A kernel for arguments of exactly the examples' types, which it does not check.
+
+    Choosing among compiled versions takes longer than learning from one row.
     """
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
-    compile_signature = dispatcher.compile
-
-    @global_compiler_lock
-    def compile_and_keep(signature: Any) -> Any:
-        digest = hashlib.sha256(f"{_source_digest()}{signature}".encode()).hexdigest()
-        function.__qualname__ = f"{function.__name__}_{digest[:16]}"
-        with suppress(RuntimeError):  # No folder is writable: compile in every process.
-            dispatcher.enable_caching()
-        with suppress(OSError):  # The disk is full: the kernel is compiled, only not kept.
-            compile_signature(signature)
-        return compile_signature(signature)
-
-    dispatcher.compile = compile_and_keep
-    return dispatcher
+    if numba.config.DISABLE_JIT:
+        return dispatcher
+    return dispatcher.compile(tuple(map(numba.typeof, examples)))
 
 
-@intrinsic
-def gather(context: Any, total: Any, term: Any) -> Any:
+def by_type(stub: Any) -> Callable[[Callable], Callable]:
+    """Registers a function that picks, from the argument types, what `stub` compiles to."""
+
+    def register(choose: Callable) -> Callable:
+        def interpreted(*arguments: Any) -> Any:
+            return choose(*map(numba.typeof, arguments))(*arguments)
+
+        if numba.config.DISABLE_JIT:
+            stub.__globals__[stub.__name__] = interpreted
+        return overload(stub, jit_options=_INLINED, strict=False)(choose)
+
+    return register
+
+
+@register_jitable(**{**_INLINED, "fastmath": {"reassoc", "contract", "nsz"}})
+def accumulate(total: float, term: float) -> float:
     """total + term, in a sum that may be taken in any order and so runs in vector registers."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.fadd(*arguments, flags=("reassoc", "contract", "nsz"))
-
-    return types.float64(types.float64, types.float64), emit
+    return np.float64(total) + np.float64(term)
 
 
-@intrinsic
-def prefetch(context: Any, array: Any, index: Any) -> Any:
+gather = accumulate
+
+
+def prefetch(array: Any, index: Any) -> None:
     """Start loading array[index] into the cache. An index past the end does no harm."""
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        int32 = cgutils.int32_t
-        shape = ir.FunctionType(ir.VoidType(), [address.type, int32, int32, int32])
-        hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+
+@overload(prefetch, jit_options=_INLINED, strict=False)
+def _prefetch(array: Any, index: Any) -> Any:
+    size = array.dtype.bitwidth // 8
+    return lambda array, index: _prefetch_at(np.intp(array.ctypes.data) + np.intp(index) * size)
+
+
+@intrinsic
+def _prefetch_at(context: Any, address: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer, int32 = ir.IntType(8).as_pointer(), ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [pointer, int32, int32, int32])
+        hint = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=shape)
         for_reading, keep_close, data_cache = int32(0), int32(3), int32(1)
+        address = builder.inttoptr(arguments[0], pointer)
         builder.call(hint, [address, for_reading, keep_close, data_cache])
 
-    return types.void(array, types.intp), emit
+    return numba.types.void(numba.types.intp), emit

@@ -11,11 +11,10 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import typeof
 
 from steepest.kernels.drift import watch_columns, watch_error
 from steepest.kernels.formulas import proximal, row_loss
-from steepest.kernels.jit import gather, helper, kernel
+from steepest.kernels.jit import gather, helper, kernel, specialized
 from steepest.kernels.running import SMALLEST_SCALE, follow, predict, score_of, standardize
 from steepest.kernels.stream_state import AVERAGE, LAST, MEAN, SCALE, TALLY, Rules, State
 from steepest.objective.losses import Loss
@@ -268,15 +267,13 @@ def learner(loss: type[Loss]) -> Any:
     """`learn_rows`, compiled for a loss."""
     state, vector, matrix = _EXAMPLE, np.empty(0), np.empty((0, 0))
     work = Work(state, vector, matrix, matrix)
-    return learn_rows.compile(
-        tuple(map(typeof, (state, Rules(), loss(), work, vector, matrix, 0.0)))
-    )
+    return specialized(learn_rows, state, Rules(), loss(), work, vector, matrix, 0.0)
 
 
 @cache
 def scorer() -> Any:
     """`score_row`, compiled."""
-    return score_row.compile(tuple(map(typeof, (_EXAMPLE, Rules(), np.empty(0), np.empty(0)))))
+    return specialized(score_row, _EXAMPLE, Rules(), np.empty(0), np.empty(0))
 
 
 _EXAMPLE = State(np.empty(0, TALLY), np.empty((0, 0)), np.empty((0, 0, 0)), np.empty((0, 0)))

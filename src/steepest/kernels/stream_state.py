@@ -33,6 +33,7 @@ TALLY = np.dtype(
         )
     ]
 )
+TALLY = np.dtype((np.record, TALLY))
 
 MEAN, SCALE = range(2)
 LAST, AVERAGE = range(2)

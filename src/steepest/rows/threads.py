@@ -22,8 +22,18 @@ Result = TypeVar("Result")
 
 
 @cache
-def _blas_libraries() -> list[Any]:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _let_go() -> None:
+    """Leave BLAS's limit as it is, and let any thread change it.
+
+    threadpoolctl reserves the limit for the thread that set it, until that thread's outermost
+    `with` ends. Fits overlap, so the one that sets it need not be the one that restores it.
+    """
+    with _blas().limit():
+        pass
 
 
 class _SerialBlas:
@@ -32,17 +42,16 @@ class _SerialBlas:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._callers = 0
-        self._before: list[int] = []
         self.width = 1
 
     def __enter__(self) -> None:
         with self._lock:
+            if self._callers == 0:
+                counts = [library["num_threads"] for library in _blas().info()]
+                self.width = min(counts, default=os.cpu_count() or 1)
+                self._limit = _blas().limit(limits=1)
+                _let_go()
             self._callers += 1
-            if self._callers == 1:
-                self._before = [library.get_num_threads() for library in _blas_libraries()]
-                self.width = min(self._before) if self._before else os.cpu_count() or 1
-                for library in _blas_libraries():
-                    library.set_num_threads(1)
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
@@ -51,8 +60,16 @@ class _SerialBlas:
                 self._restore()
 
     def _restore(self) -> None:
-        for library, count in zip(_blas_libraries(), self._before, strict=True):
-            library.set_num_threads(count)
+        self._limit.restore_original_limits()
+        _let_go()
+
+    def start_worker(self) -> None:
+        """Prepare a thread of the pool. Some libraries keep a limit for each thread."""
+        np.seterr(all="ignore")  # Passes find overflow in their sums and name its cause.
+        with self._lock:
+            if self._callers:
+                _blas().limit(limits=1)
+                _let_go()
 
     def forget_other_threads(self) -> None:
         """A forked child has none of its parent's threads: no pool and no other callers."""
@@ -69,8 +86,7 @@ if hasattr(os, "register_at_fork"):
 
 @cache
 def _pool(width: int) -> ThreadPoolExecutor:
-    # Passes find overflow in their sums and name its cause; NumPy need not warn of it as well.
-    return ThreadPoolExecutor(width, "steepest", initializer=np.seterr, initargs=("ignore",))
+    return ThreadPoolExecutor(width, "steepest", initializer=serial_blas.start_worker)
 
 
 def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
