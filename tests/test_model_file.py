@@ -200,11 +200,49 @@ def test_random_damage_gives_a_result_or_a_clear_error(tmp_path):
     assert 0 < sum(opened) < len(opened)
 
 
+def resumed(document):
+    """A document of any version, with what resumes beside the rest as in version 1."""
+    return {**document, **(document.get("resume") or {}), "version": None}
+
+
+def assert_holds(new, old, place=""):
+    """Every value of the old document is in the new one, which may have more keys."""
+    if isinstance(old, dict):
+        for key, value in old.items():
+            assert key in new or not value, f"{place}.{key} is lost"  # A default may be left out.
+            assert_holds(new.get(key, value), value, f"{place}.{key}")
+    elif isinstance(old, list):
+        for item, value in zip(new, old, strict=True):
+            assert_holds(item, value, place)
+    else:
+        assert new == old, place
+
+
+def test_a_model_predicts_without_what_resumes_it(model, flats, path):
+    model.save(path)
+    document = json.loads(path.read_text())
+    assert document.pop("resume")["moments"]
+    path.write_text(json.dumps(document))
+    loaded = steepest.load(path)
+    assert np.array_equal(loaded.predict_interval(flats[2]), model.predict_interval(flats[2]))
+    with pytest.raises(ValueError, match="partial_fit"):
+        loaded.partial_fit(*flats[:2])
+
+
+def test_a_field_that_the_schema_lacks_is_never_dropped_in_silence(model, path):
+    longer = dataclasses.make_dataclass(
+        "Longer", [("seconds", float, 1.0)], bases=(type(model.report_),), frozen=True
+    )
+    report = longer(**dataclasses.asdict(model.report_))
+    with pytest.raises(ValueError, match="seconds"):
+        modelfile.write(path, dataclasses.replace(model.model_, report=report))
+
+
 @pytest.mark.parametrize("saved", MODELS, ids=lambda saved: f"{saved.parent.name}/{saved.stem}")
 def test_models_of_every_release_open_whole_and_predict_their_plane(saved, path):
     model, document = steepest.load(saved), json.loads(saved.read_text())
     model.save(path)
-    assert json.loads(path.read_text()) | {"version": document["version"]} == document
+    assert_holds(resumed(json.loads(path.read_text())), resumed(document))
 
     # price = 3 + 2·a − 1.5·b, and 4 more in the south
     X, price = np.array([[-2.0, 2], [2, -2], [1, 0.5]]), np.array([-4, 10, 4.25])

@@ -1,0 +1,52 @@
+"""Version 2 of the model file. docs/model-format.md says what each key holds.
+
+A field with a default is one that version 1 lacks, and the default is what its files get.
+"""
+
+from typing import Any
+
+from steepest.model.versions import v1
+from steepest.model.versions.values import Part
+from steepest.types import Array
+
+
+class Resume(Part):
+    """What learning goes on from. A model predicts without it."""
+
+    moments: v1.Moments | None
+    stream: v1.Stream | None
+
+
+class Document(Part, kw_only=True):
+    # What predicts.
+    table: dict[str, Any] | None
+    """Its schema is `tables.description.Table`, which only a table's model needs to load."""
+    settings: dict[str, Any]
+    """A `kind`, and every setting of that kind by name."""
+    names: list[str] | None
+    classes: v1.Labels | None
+    intercept: Array
+    coef: Array
+
+    # What the fit found.
+    report: v1.Report
+    n_rows: int
+    weight: float
+    n_iter: int
+    l1: float
+    l2: float
+    delta: float | None
+    class_weights: Array | None
+    standardizer: v1.Standardizer
+    frame: v1.Standardizer
+    history: v1.History | None
+    path: v1.PenaltyPath | None
+    uncertainty: v1.Uncertainty | None
+
+    resume: Resume | None = None
+
+
+def upgrade(old: dict[str, Any]) -> dict[str, Any]:
+    """From version 1, as plain values that its schema has passed."""
+    resume = {"moments": old.pop("moments"), "stream": old.pop("stream")}
+    return old | {"resume": resume}
