@@ -19,6 +19,10 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("rows", nargs="*", help="rows to run, or 'all'")
     parser.add_argument("--here", action="store_true", help="run them in this process")
+    parser.add_argument("--alone", action="store_true", help="time our side only")
+    parser.add_argument(
+        "--scale", type=float, default=1, help="multiply each table's cells, e.g. by 0.67 or 2"
+    )
     options = parser.parse_args()
     rows = known if options.rows == ["all"] else options.rows
     if unknown := set(rows) - set(known):
@@ -27,11 +31,13 @@ def main() -> int:
         print(*(f"{row:>3} {harness.CASES[row].title}" for row in known), sep="\n")
     if options.here:
         warnings.simplefilter("ignore")
-        return int(sum(not harness.run(row) for row in rows) > 0)
+        harness.SCALE.set(options.scale)
+        return int(sum(not harness.run(row, options.alone) for row in rows) > 0)
     # These two pin OpenBLAS to kernels for an older processor, which slows the peers.
     pins = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
     environment = {name: value for name, value in os.environ.items() if name not in pins}
-    command = [sys.executable, "-m", "benchmarks", "--here"]
+    command = [sys.executable, "-m", "benchmarks", "--here", f"--scale={options.scale}"]
+    command += ["--alone"] * options.alone
     return max((subprocess.call([*command, row], env=environment) for row in rows), default=0)
 
 

@@ -1,15 +1,34 @@
-"""Timing two sides in one process, warm and taking turns."""
+"""Timing two sides, warm and taking turns."""
 
 import time
 import tracemalloc
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 # BLAS threads spin for a moment after their work, and would take a core from the other side.
 PAUSE = 0.15
+# A peer that takes this many times as long as the quickest, when cold, is not timed again.
+FAR_BEHIND = 3
+# After this many seconds the turns end, if every ratio is clear of the target by this factor.
+ENOUGH_SECONDS, CLEAR = 3.0, 1.25
+
+SCALE = ContextVar("scale", default=1.0)
+"""How many times the stated number of cells each table has."""
+
+
+class Unavailable(Exception):
+    """This machine lacks a row's peer or its data, so the row is skipped."""
+
+
+class Timed(NamedTuple):
+    """What a side returns if it keeps its own time."""
+
+    seconds: float
+    result: Any
 
 
 @dataclass(frozen=True)
@@ -48,40 +67,69 @@ def case(row: object, title: str, must: float) -> Callable:
     return register
 
 
-def run(row: str) -> bool:
-    """Print one row's figures, and return whether it meets its target."""
-    chosen = CASES[row]
-    with chosen.prepare() as race:
-        first_call, ours = _timed(race.ours, 1)
-        warm = {name: _timed(peer, race.calls) for name, peer in race.peers.items()}
-        # A peer that is far behind when cold is not timed again.
-        quickest = min(seconds for seconds, _ in warm.values())
-        peers = [name for name, (seconds, _) in warm.items() if seconds < 3 * quickest]
-        times = {name: [] for name in ["ours", *peers]}
-        for _ in range(race.rounds):
-            for name, found in times.items():
-                found.append(_timed(race.peers.get(name, race.ours), race.calls)[0])
-        peer = min(peers, key=lambda name: median(times[name]))
-        ratio = median(b / a for a, b in zip(times["ours"], times[peer], strict=True))
-        memory = race.peak_memory() if race.peak_memory else _peak(race.ours)
-        print(
-            f"{row:>3} {chosen.title}\n"
-            f"    ratio {ratio:.2f} (must be {chosen.must:.2g}: "
-            f"{'met' if ratio >= chosen.must else 'MISSED'})\n"
-            f"    ours {_seconds(median(times['ours']))}, {race.accuracy(ours)}; "
-            f"first call {_seconds(first_call)}; peak memory {memory / 1e6:.1f} MB\n"
-            f"    {peer} {_seconds(median(times[peer]))}, {race.accuracy(warm[peer][1])}",
-            flush=True,
-        )
-    return ratio >= chosen.must
+def scaled(*sides: int) -> tuple[int, ...]:
+    """A shape whose sides all grow alike, until it has `SCALE` times as many cells."""
+    return tuple(max(round(side * SCALE.get() ** (1 / len(sides))), 1) for side in sides)
 
 
-def _timed(call: Callable[[], Any], calls: int) -> tuple[float, Any]:
+def run(row: str, alone: bool = False) -> bool:
+    """Print one row's figures, and return whether it meets its target. `alone` times no peer."""
+    chosen, scale = CASES[row], SCALE.get()
+    print(f"{row:>3} {chosen.title}{'' if scale == 1 else f', at scale {scale:g}'}", flush=True)
+    try:
+        with chosen.prepare() as race:
+            return _report(race, {} if alone else race.peers, chosen.must)
+    except Unavailable as reason:
+        print(f"    skipped: {reason}", flush=True)
+        return True
+
+
+def timed(call: Callable[[], Any], calls: int = 1) -> Timed:
     time.sleep(PAUSE)
     start = time.perf_counter()
     for _ in range(calls):
         result = call()
-    return (time.perf_counter() - start) / calls, result
+    seconds = (time.perf_counter() - start) / calls
+    return result if isinstance(result, Timed) else Timed(seconds, result)
+
+
+def _report(race: Race, peers: dict[str, Callable[[], Any]], must: float) -> bool:
+    first = timed(race.ours)
+    cold = {name: timed(peer, race.calls) for name, peer in peers.items()}
+    limit = FAR_BEHIND * min((seconds for seconds, _ in cold.values()), default=0)
+    ours, theirs, ratios = _turns(race, [name for name in cold if cold[name].seconds < limit], must)
+    met = not ratios or median(ratios) >= must
+    if ratios:
+        print(
+            f"    ratio {median(ratios):.2f} (must be {must:.2g}: {'met' if met else 'MISSED'}), "
+            f"from {min(ratios):.2f} to {max(ratios):.2f} in {len(ratios)} turns"
+        )
+    memory = race.peak_memory() if race.peak_memory else _peak(race.ours)
+    print(
+        f"    ours {_seconds(median(ours))}, {race.accuracy(first.result)}; "
+        f"first call {_seconds(first.seconds)}; peak memory {memory / 1e6:.1f} MB"
+    )
+    seconds = {name: median(theirs.get(name, [cold[name].seconds])) for name in cold}
+    for name in sorted(cold, key=seconds.get):
+        print(f"    {name} {_seconds(seconds[name])}, {race.accuracy(cold[name].result)}")
+    print(end="", flush=True)
+    return met
+
+
+def _turns(race: Race, peers: list[str], must: float) -> tuple[list, dict[str, list], list]:
+    """Our times, each peer's, and the ratios of the quickest peer's to ours."""
+    ours, theirs, ratios = [], {name: [] for name in peers}, []
+    deadline = time.perf_counter() + ENOUGH_SECONDS
+    for _ in range(race.rounds):
+        ours.append(timed(race.ours, race.calls).seconds)
+        for name, found in theirs.items():
+            found.append(timed(race.peers[name], race.calls).seconds)
+        if peers:
+            ratios = [b / a for a, b in zip(ours, min(theirs.values(), key=median), strict=True)]
+        clear = not ratios or min(ratios) > CLEAR * must or max(ratios) < must / CLEAR
+        if clear and time.perf_counter() > deadline:
+            break
+    return ours, theirs, ratios
 
 
 def _peak(call: Callable[[], Any]) -> int:

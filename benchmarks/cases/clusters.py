@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 
 import steepest
-from benchmarks.harness import Race, case
+from benchmarks.harness import Race, case, scaled
 
 ROWS, COLUMNS, PARTITIONS = 2_000_000, 50, 8
 SOLVERS = ("lbfgs", "newton")  # ADMM, dask-ml's default, is several times slower than either
@@ -56,9 +56,10 @@ def _on_workers(target):
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     workers = {"n_workers": 2, "threads_per_worker": 1, "silence_logs": logging.ERROR}
     with LocalCluster(**loopback, **workers) as cluster, Client(cluster) as client:
-        rng, height = da.random.default_rng(0), ROWS // PARTITIONS
-        X = rng.normal(size=(ROWS, COLUMNS), chunks=(height, COLUMNS))
-        z = X @ np.random.default_rng(0).normal(size=COLUMNS) / COLUMNS**0.5
-        held = client.persist([X, target(z, rng.logistic(size=ROWS, chunks=height))])
+        n, d = scaled(ROWS, COLUMNS)
+        rng, height = da.random.default_rng(0), -(-n // PARTITIONS)
+        X = rng.normal(size=(n, d), chunks=(height, d))
+        z = X @ np.random.default_rng(0).normal(size=d) / d**0.5
+        held = client.persist([X, target(z, rng.logistic(size=n, chunks=height))])
         wait(held)
         yield held

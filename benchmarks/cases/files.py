@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import Race, case
+from benchmarks.harness import Race, case, scaled
 
 POLARS_AND_RIDGE = """
 import json, polars
@@ -46,7 +46,7 @@ def small_file():
 def _race(n, d, options, scripts):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        exact = _write_table(folder / "table.csv", n, d)
+        exact = _write_table(folder / "table.csv", *scaled(n, d))
         # An installed package has its bytecode; give a checkout the same, for both sides alike.
         bytecode = {"PYTHONPYCACHEPREFIX": str(folder / "bytecode"), "PYTHONDONTWRITEBYTECODE": ""}
 

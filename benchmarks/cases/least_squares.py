@@ -46,7 +46,7 @@ def lasso():
 @case(15, "lasso with 5-fold choice of the penalty, 200k × 200", 4)
 def lasso_by_cross_validation():
     X = columns(250_000, 200, 0.5)
-    (X, X_test), (y, y_test) = (np.split(a, [200_000]) for a in (X, numbers(X, share=0.2)))
+    (X, X_test), (y, y_test) = (np.split(a, [len(a) * 4 // 5]) for a in (X, numbers(X, share=0.2)))
     yield Race(
         partial(LinearRegressor(l1="cv").fit, X, y),
         {"LassoCV": partial(LassoCV(cv=5).fit, X, y)},

@@ -49,7 +49,7 @@ def lasso(n, d, l1, calls=1):
 
 def logistic(n, d, classes=2, weighted=False, store=np.asarray, **options):
     X = columns(n, d, 0.5)
-    weight = np.random.default_rng(0).exponential(size=n) if weighted else None
+    weight = np.random.default_rng(0).exponential(size=len(X)) if weighted else None
     yield logistic_race(store(X), labels(X, classes), NEWTON, weight, **options)
 
 

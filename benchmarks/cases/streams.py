@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from benchmarks.harness import Race, case
+from benchmarks.harness import Race, case, scaled
 from steepest import GDRegressor
 
 ROWS, COLUMNS = 20_000, 20
@@ -24,7 +24,7 @@ def batches():
     from sklearn.preprocessing import StandardScaler
 
     X, y = _stream(200_000)
-    lots = list(zip(np.split(X, 200), np.split(y, 200), strict=True))
+    lots = list(zip(np.array_split(X, 200), np.array_split(y, 200), strict=True))
 
     def ours():
         model = GDRegressor()
@@ -67,17 +67,17 @@ def _row_by_row(form):
 
 
 def _stream(n):
-    rng = np.random.default_rng(0)
-    Z = rng.normal(size=(n, COLUMNS))
-    return Z * np.geomspace(0.01, 100, COLUMNS) + 10, Z.sum(axis=1) + rng.normal(size=n)
+    (n, d), rng = scaled(n, COLUMNS), np.random.default_rng(0)
+    Z = rng.normal(size=(n, d))
+    return Z * np.geomspace(0.01, 100, d) + 10, Z.sum(axis=1) + rng.normal(size=n)
 
 
 def _as_dicts(X):
-    names = [f"x{j}" for j in range(COLUMNS)]
+    names = [f"x{j}" for j in range(X.shape[1])]
     return [dict(zip(names, row, strict=True)) for row in X.tolist()]
 
 
 def _against_lstsq(X, y):
-    A, y = np.column_stack([np.ones(ROWS), X[:ROWS]]), y[:ROWS]
+    A, y = np.column_stack([np.ones(len(X)), X])[:ROWS], y[:ROWS]
     least = np.linalg.lstsq(A, y)[1][0]
-    return lambda predicted: f"MSE {np.sum((predicted - y) ** 2) / least:.4f} of the least"
+    return lambda predicted: f"MSE {np.sum((predicted[:ROWS] - y) ** 2) / least:.4f} of the least"
