@@ -1,129 +1,51 @@
-"""What a user asks of a fit. Every default and every allowed range is written here."""
+"""What a user asks of a fit, checked and frozen. `steepest.parameters` declares each setting."""
 
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Any
 
-import numpy as np
-
 from steepest.objective.losses import LOSSES, loss_names
-
-CLASSIFIER_LOSS = "logistic"
-CLASSIFIER_L2 = "auto"
-"""Where classifiers' defaults differ from those below. With it, separable data has an optimum."""
+from steepest.parameters import ClassWeights, Iterations, Mistakes, Regression, Schedule, Steps
+from steepest.parameters.declaration import DECLARED, frozen
+from steepest.parameters.ranges import Number, Range, among
 
 
 def check_number(name: str, value: Any, *, zero: bool = False, words: tuple = ()) -> None:
     """Require a finite number above 0 (or at 0, with `zero`), or one of `words`."""
-    if isinstance(value, float | int | Real) and not isinstance(value, bool):
-        if math.isfinite(value) and (float(value) > 0 or (zero and value == 0)):
-            return
-    elif _among(value, words):
-        return
-    _refuse(name, value, f"a finite number {'of 0 or more' if zero else 'above 0'}", words)
+    Number(*words, closed=zero).check(name, value)
 
 
-def _check_count(name: str, value: Any, *, least: int = 1, words: tuple = ()) -> None:
-    whole = isinstance(value, int | Integral) and not isinstance(value, bool)
-    if not (int(value) >= least if whole else _among(value, words)):
-        _refuse(name, value, f"a whole number of {least} or more", words)
-
-
-def _check_choice(name: str, value: Any, words: tuple) -> None:
-    if not _among(value, words):
-        _refuse(name, value, repr(words[0]), words[1:])
-
-
-def _check_flag(name: str, value: Any) -> None:
-    if not isinstance(value, bool | np.bool_):
-        _refuse(name, value, "True", (False,))
-
-
-def _among(value: Any, words: tuple) -> bool:
-    return (value is None or isinstance(value, str)) and value in words
-
-
-def _refuse(name: str, value: Any, allowed: str, words: tuple) -> None:
-    raise ValueError(f"{name} must be {' or '.join([allowed, *map(repr, words)])}; got {value!r}.")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    """The objective F: the same for every solver.
-
-    `l2="auto"` is 1/(2·Σweights) for classes and 0 for regression.
-    """
-
-    loss: str = "squared"
-    l1: float | str = 0.0
-    l2: float | str = 0.0
-    delta: float | str = "auto"
-    standardize: bool = True
-    fit_intercept: bool = True
-    class_weight: Any = None
+@frozen
+class Settings(Regression, ClassWeights):
+    """The objective F: the same for every solver."""
 
     def __post_init__(self) -> None:
-        if not isinstance(self, PerceptronSettings):
-            _check_choice("loss", self.loss, loss_names(classes=False) + loss_names(classes=True))
-        chosen = ("cv",) if isinstance(self, Direct) else ()
-        if not chosen and any(_among(value, ("cv",)) for value in (self.l1, self.l2)):
-            raise ValueError(
-                "Descent cannot choose a penalty by 'cv'. Give a number, or use LinearRegressor "
-                "or LinearClassifier (--method auto)."
-            )
-        check_number("l1", self.l1, zero=True, words=chosen)
-        check_number("l2", self.l2, zero=True, words=("auto", *chosen))
-        check_number("delta", self.delta, words=("auto",))
-        _check_flag("standardize", self.standardize)
-        _check_flag("fit_intercept", self.fit_intercept)
-        if isinstance(self.class_weight, Mapping):
-            for label, weight in self.class_weight.items():
-                check_number(f"class_weight[{label!r}]", weight)
-        elif not _among(self.class_weight, (None, "balanced")):
-            _refuse("class_weight", self.class_weight, "a dict by label", (None, "balanced"))
+        Range(*self._losses()).check("loss", self.loss)
+        for name, value in vars(self).items():
+            DECLARED[name].allowed.check(name, value)
+
+    def _losses(self) -> tuple[str, ...]:
+        return loss_names(classes=False) + loss_names(classes=True)
 
     @property
     def classifies(self) -> bool:
         return LOSSES[self.loss].classifies
 
 
-@dataclass(frozen=True, kw_only=True)
-class Direct(Settings):
+@frozen
+class Direct(Settings, Iterations):
     """The optimum by the quickest route."""
 
-    tol: float = 1e-8
-    max_iter: int = 200
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_number("tol", self.tol)
-        _check_count("max_iter", self.max_iter)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Epochs(Settings):
+@frozen
+class Epochs(Settings, Schedule):
     """What all methods that walk through the rows have in common."""
 
-    learning_rate: float | str = "auto"
-    decay: float = 0.0
-    halve_every: int | None = None
-    max_epochs: int = 1000
-    shuffle: bool = True
-    random_state: int | None = 0
-    keep_path: str | None = None
-
     def __post_init__(self) -> None:
         super().__post_init__()
-        automatic = ("auto",) if isinstance(self, Descent) else ()
-        check_number("learning_rate", self.learning_rate, words=automatic)
-        check_number("decay", self.decay, zero=True)
-        _check_count("halve_every", self.halve_every, words=(None,))
-        _check_count("max_epochs", self.max_epochs)
-        _check_flag("shuffle", self.shuffle)
-        _check_count("random_state", self.random_state, least=0, words=(None,))
-        _check_choice("keep_path", self.keep_path, (None, "epoch", "update"))
+        if any(among(value, ("cv",)) for value in (self.l1, self.l2)):
+            raise ValueError(
+                "Descent cannot choose a penalty by 'cv'. Give a number, or use LinearRegressor "
+                "or LinearClassifier (--method auto)."
+            )
         if self.automatic and self.decays:
             raise ValueError(
                 "learning_rate='auto' chooses its own steps and takes no decay or halve_every. "
@@ -144,37 +66,25 @@ class Epochs(Settings):
         return float(self.learning_rate) / (1 + self.decay * epoch) * 0.5**halvings
 
 
-@dataclass(frozen=True, kw_only=True)
-class Descent(Epochs):
+@frozen
+class Descent(Steps, Epochs):
     """Full-batch, mini-batch or stochastic gradient descent."""
 
-    batch_size: int | None = None
-    stop: str = "gap"
-    tol: float = 1e-6
-    target_loss: float | None = None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        _check_count("batch_size", self.batch_size, words=(None,))
-        _check_choice("stop", self.stop, ("gap", "loss_change"))
-        check_number("tol", self.tol)
-        check_number("target_loss", self.target_loss, zero=True, words=(None,))
-
-
-@dataclass(frozen=True, kw_only=True)
-class PerceptronSettings(Epochs):
+@frozen
+class PerceptronSettings(Mistakes, Epochs):
     """Mistake-driven descent."""
 
     loss: str = "perceptron"
-    learning_rate: float | str = 1.0
-    average: bool = False
 
     def __post_init__(self) -> None:
-        _check_choice("loss", self.loss, ("perceptron",))
+        check_number("learning_rate", self.learning_rate)
         super().__post_init__()
-        _check_flag("average", self.average)
         if self.l1 or self.l2:
             raise ValueError(
                 "The perceptron takes no penalty. For l1 or l2, use the loss 'squared_hinge' "
                 "with GDClassifier or LinearClassifier."
             )
+
+    def _losses(self) -> tuple[str, ...]:
+        return ("perceptron",)

@@ -7,6 +7,10 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from steepest.parameters import ClassWeights, Regression
+from steepest.parameters.declaration import DECLARED, defaults
+from steepest.parameters.ranges import Flag
+
 ModelPath = Annotated[str, Argument(metavar="MODEL", help="A saved model.")]
 Files = Annotated[
     list[str],
@@ -24,6 +28,29 @@ def option(kind: Any, metavar: str, text: str, *flags: str) -> Any:
     return Annotated[kind | None, Option(*flags, metavar=metavar, help=text, show_default=False)]
 
 
+def settings(*names: str) -> dict[str, Any]:
+    """The options for these of the estimators' settings."""
+    options = {}
+    for name in names:
+        declared, flag = DECLARED[name], name.replace("_", "-")
+        if isinstance(declared.allowed, Flag):
+            options[name] = option(bool, "", declared.help, f"--{flag}/--no-{flag}")
+        else:
+            options[name] = option(str, declared.allowed.metavar, declared.help, f"--{flag}")
+    return options
+
+
+def given_options(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that the user gave, with the settings read from their text."""
+    given = {name: value for name, value in options.items() if value is not None}
+    for name, declared in DECLARED.items():
+        if isinstance(given.get(name), str):
+            given[name] = declared.allowed.parse(given[name])
+            declared.allowed.check(f"--{name.replace('_', '-')}", given[name])
+    return given
+
+
+OBJECTIVE = settings(*defaults(Regression, ClassWeights))
 COLUMNS = {
     "target": option(str, "COLUMN", "What to predict: a name, first or last.", "--target", "-t"),
     "task": option(str, "regression|classification", "By default, text or two values are classes."),
@@ -38,18 +65,7 @@ FITTING = {
         float, "SHARE", "Of the rows, for the score. Default 0.2; 0 skips the score."
     ),
     "method": option(str, "auto|gd|perceptron", "auto is direct, unless options of gd are given."),
-    "loss": option(str, "NAME", "squared, huber, logistic or squared_hinge."),
-    "l1": option(str, "X|cv", "The lasso penalty."),
-    "l2": option(str, "X|cv|auto", "The ridge penalty."),
-    "batch_size": option(int, "N", "Rows in a step of descent; 1 is SGD. Default all."),
-    "learning_rate": option(str, "X|auto", "A number means the textbook algorithm."),
-    "decay": option(float, "X", "The rate in epoch t is divided by 1 + X*t."),
-    "max_epochs": option(int, "N", "The most passes of descent."),
-    "tol": option(float, "X", "The relative gap to the optimum at which to stop."),
     "seed": option(int, "N", "For the split and the shuffles. Default 0."),
-    "standardize": option(
-        bool, "", "Off, penalties and rates act on raw values.", "--standardize/--no-standardize"
-    ),
     "memory": option(str, "SIZE", "Beyond this, rows go to temporary files. Default 1GB."),
     "scheduler": option(str, "ADDRESS|local", "Read and fit on this Dask cluster."),
 }

@@ -2,12 +2,21 @@
 
 from typing import Any
 
-from steepest.cli.arguments import COLUMNS, FITTING, READING, AsJson, Files, option, with_options
-from steepest.cli.fit import chosen_options
+from steepest.cli.arguments import (
+    COLUMNS,
+    FITTING,
+    OBJECTIVE,
+    READING,
+    AsJson,
+    Files,
+    given_options,
+    option,
+    with_options,
+)
 from steepest.cli.report import ReportPath, check_report, write_report
 from steepest.cli.terminal import progress_bar, say, say_json, tell
 
-SHARED = ("test", "holdout", "loss", "l1", "l2", "seed", "standardize", "memory")
+SHARED = ("test", "holdout", "seed", "memory")
 TRIALS = {
     "batch_size": option(int, "N", "Rows in a mini-batch. Default 32."),
     "decay": option(float, "X", "Rates chosen by hand are divided by 1 + X*epoch."),
@@ -15,7 +24,7 @@ TRIALS = {
 }
 
 
-@with_options(COLUMNS | {name: FITTING[name] for name in SHARED} | TRIALS | READING)
+@with_options(COLUMNS | {name: FITTING[name] for name in SHARED} | OBJECTIVE | TRIALS | READING)
 def diagnose(
     files: Files, report: ReportPath = None, as_json: AsJson = False, **options: Any
 ) -> None:
@@ -26,9 +35,10 @@ def diagnose(
     from steepest.plots.tabulation import diagnosis_tables
     from steepest.tables.diagnosing import TableDiagnosis
     from steepest.tables.formats.sources import paths
+    from steepest.tables.options import Options
 
     asked = {name: value for name in TRIALS if (value := options.pop(name)) is not None}
-    chosen = chosen_options(options)
+    chosen = Options.of(**given_options(options))
     trial = Trial(**asked, seed=chosen.seed)
     if report is not None:
         check_report(report, paths([*files, chosen.test] if chosen.test else files))

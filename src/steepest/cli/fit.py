@@ -1,6 +1,5 @@
 """`steepest fit`."""
 
-from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
@@ -12,17 +11,20 @@ from steepest.cli.arguments import (
     AsJson,
     Files,
     check_output,
+    given_options,
+    settings,
     with_options,
 )
 from steepest.cli.report import ReportPath, check_report, write_report
 from steepest.cli.terminal import FIT_FAILED, progress_bar, tell
+from steepest.parameters.declaration import DECLARED
 
 if TYPE_CHECKING:
     from steepest.tables.model import TableModel
     from steepest.tables.options import Options
 
 
-@with_options(COLUMNS | FITTING | READING)
+@with_options(COLUMNS | FITTING | settings(*DECLARED) | READING)
 def fit(
     files: Files,
     output: Annotated[
@@ -39,8 +41,9 @@ def fit(
     from steepest.cli import result
     from steepest.tables.fitting import fit_table
     from steepest.tables.formats.sources import paths
+    from steepest.tables.options import Options
 
-    chosen = chosen_options(options)
+    chosen = Options.of(**given_options(options))
     sources = paths(files)  # now, or a glob might come to match what is written
     inputs = sources + (paths(chosen.test) if chosen.test else [])
     if output is not None:
@@ -59,17 +62,6 @@ def fit(
             write_report(report, _page(model, sources, chosen))
     if model.report_.warning and chosen.method != "perceptron":  # its best weights are a result
         raise Exit(FIT_FAILED)
-
-
-def chosen_options(given: dict[str, Any]) -> "Options":
-    """The options that the user gave, checked."""
-    from steepest.tables.options import Options
-
-    values = {name: value for name, value in given.items() if value is not None}
-    for name in values.keys() & {"l1", "l2", "learning_rate"}:  # a number or a word
-        with suppress(ValueError):
-            values[name] = float(values[name])
-    return Options(**values)
 
 
 def _page(model: "TableModel", files: list[str], options: "Options") -> str:

@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,11 +13,13 @@ from typer import Argument, Option
 
 from steepest.cli.arguments import (
     COLUMNS,
-    FITTING,
+    OBJECTIVE,
     READING,
     AsJson,
     check_output,
+    given_options,
     option,
+    settings,
     with_options,
 )
 from steepest.cli.terminal import progress_bar, say, say_json, tell
@@ -28,9 +30,8 @@ if TYPE_CHECKING:
 
 MODEL = COLUMNS | {
     "method": option(str, "gd|perceptron", "Default gd."),
-    **{name: FITTING[name] for name in ("loss", "learning_rate", "standardize")},
-    "l1": option(float, "X", "The lasso penalty."),
-    "l2": option(str, "X|auto", "The ridge penalty."),
+    **OBJECTIVE,
+    **settings("learning_rate", "average"),
 }
 
 
@@ -62,14 +63,11 @@ def learn(
         from steepest.tables.learning import Learner
         from steepest.tables.options import Options
 
-        given = {name: value for name, value in options.items() if value is not None}
+        given = given_options(options)
         if resume and (fixed := given.keys() & MODEL.keys() - {"target"}):
             flag = min(fixed).replace("_", "-")
             raise ValueError(f"With --resume the model has its settings; leave out --{flag}.")
-        for name in ("l2", "learning_rate"):  # a number or a word
-            with suppress(KeyError, ValueError):
-                given[name] = float(given[name])
-        chosen = Options(**given | {"method": given.get("method", "gd").replace("auto", "gd")})
+        chosen = Options.of(**given | {"method": given.get("method", "gd").replace("auto", "gd")})
         if not (output := output or resume):
             raise ValueError(
                 "Say where to save the model with -o, or go on from one with --resume."

@@ -2,9 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import fields
 from functools import partial
-from inspect import signature
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -22,6 +20,7 @@ from steepest.inference.summary import Summary
 from steepest.model import file as modelfile
 from steepest.model.fitted import Model, winners
 from steepest.objective.losses import LOSSES, loss_names
+from steepest.parameters.declaration import defaults
 from steepest.rows.arrays import as_matrix, as_target, as_vector, as_weights
 from steepest.rows.base import MemoryRows
 from steepest.rows.cluster import is_dask
@@ -58,9 +57,7 @@ class Estimator(Displayed, BaseEstimator):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        if hasattr(cls, "_settings_type"):
-            known, taken = fields(cls._settings_type), signature(cls.__init__).parameters
-            cls._parameters = tuple(item.name for item in known if item.name in taken)
+        cls._parameters = tuple(defaults(cls))
 
     report_ = fitted(lambda model: model.report, "How the fit ended, and how near the optimum.")
     standardizer_ = fitted(lambda model: model.standardizer, "The coordinates of the objective.")

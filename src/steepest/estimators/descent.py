@@ -5,7 +5,9 @@ from typing import Any, Self
 from steepest.estimators.base import Estimator, fitted
 from steepest.estimators.online import OnlineClassifier, OnlineRegressor
 from steepest.fitting import Start
-from steepest.settings import CLASSIFIER_L2, CLASSIFIER_LOSS, Descent, PerceptronSettings
+from steepest.parameters import Classification, ClassWeights, Mistakes, Regression, Scaling, Steps
+from steepest.parameters.declaration import configurable
+from steepest.settings import Descent, PerceptronSettings
 
 
 class Descending(Estimator):
@@ -23,7 +25,8 @@ class Descending(Estimator):
         return self._fit(X, y, sample_weight, Start(coef_init, intercept_init))
 
 
-class GDRegressor(Descending, OnlineRegressor):
+@configurable
+class GDRegressor(Descending, OnlineRegressor, Regression, Steps):
     """Linear regression by batch, mini-batch or stochastic gradient descent.
 
     By default it chooses its own steps, and stops when it has proven that it is within `tol` of
@@ -36,47 +39,9 @@ class GDRegressor(Descending, OnlineRegressor):
 
     _settings_type = Descent
 
-    def __init__(
-        self,
-        *,
-        loss: str = Descent.loss,
-        l1: float | str = Descent.l1,
-        l2: float | str = Descent.l2,
-        delta: float | str = Descent.delta,
-        batch_size: int | None = Descent.batch_size,
-        learning_rate: float | str = Descent.learning_rate,
-        decay: float = Descent.decay,
-        halve_every: int | None = Descent.halve_every,
-        max_epochs: int = Descent.max_epochs,
-        stop: str = Descent.stop,
-        tol: float = Descent.tol,
-        target_loss: float | None = Descent.target_loss,
-        shuffle: bool = Descent.shuffle,
-        random_state: Any = Descent.random_state,
-        keep_path: str | None = Descent.keep_path,
-        standardize: bool = Descent.standardize,
-        fit_intercept: bool = Descent.fit_intercept,
-    ) -> None:
-        self.loss = loss
-        self.l1 = l1
-        self.l2 = l2
-        self.delta = delta
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.decay = decay
-        self.halve_every = halve_every
-        self.max_epochs = max_epochs
-        self.stop = stop
-        self.tol = tol
-        self.target_loss = target_loss
-        self.shuffle = shuffle
-        self.random_state = random_state
-        self.keep_path = keep_path
-        self.standardize = standardize
-        self.fit_intercept = fit_intercept
 
-
-class GDClassifier(Descending, OnlineClassifier):
+@configurable
+class GDClassifier(Descending, OnlineClassifier, Classification, Steps):
     """Logistic regression, or a linear support vector machine, by gradient descent.
 
     The steps, the stopping rules and the report are those of `GDRegressor`.
@@ -87,47 +52,9 @@ class GDClassifier(Descending, OnlineClassifier):
 
     _settings_type = Descent
 
-    def __init__(
-        self,
-        *,
-        loss: str = CLASSIFIER_LOSS,
-        l1: float | str = Descent.l1,
-        l2: float | str = CLASSIFIER_L2,
-        class_weight: Any = Descent.class_weight,
-        batch_size: int | None = Descent.batch_size,
-        learning_rate: float | str = Descent.learning_rate,
-        decay: float = Descent.decay,
-        halve_every: int | None = Descent.halve_every,
-        max_epochs: int = Descent.max_epochs,
-        stop: str = Descent.stop,
-        tol: float = Descent.tol,
-        target_loss: float | None = Descent.target_loss,
-        shuffle: bool = Descent.shuffle,
-        random_state: Any = Descent.random_state,
-        keep_path: str | None = Descent.keep_path,
-        standardize: bool = Descent.standardize,
-        fit_intercept: bool = Descent.fit_intercept,
-    ) -> None:
-        self.loss = loss
-        self.l1 = l1
-        self.l2 = l2
-        self.class_weight = class_weight
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.decay = decay
-        self.halve_every = halve_every
-        self.max_epochs = max_epochs
-        self.stop = stop
-        self.tol = tol
-        self.target_loss = target_loss
-        self.shuffle = shuffle
-        self.random_state = random_state
-        self.keep_path = keep_path
-        self.standardize = standardize
-        self.fit_intercept = fit_intercept
 
-
-class Perceptron(Descending, OnlineClassifier):
+@configurable
+class Perceptron(Descending, OnlineClassifier, Mistakes, Scaling, ClassWeights):
     """Rosenblatt's perceptron: a step for each row that is wrong, until none is.
 
     Where the classes do not separate, it warns and keeps the best weights that it saw.
@@ -137,30 +64,3 @@ class Perceptron(Descending, OnlineClassifier):
     """
 
     _settings_type = PerceptronSettings
-
-    def __init__(
-        self,
-        *,
-        learning_rate: float | str = PerceptronSettings.learning_rate,
-        decay: float = PerceptronSettings.decay,
-        halve_every: int | None = PerceptronSettings.halve_every,
-        max_epochs: int = PerceptronSettings.max_epochs,
-        shuffle: bool = PerceptronSettings.shuffle,
-        random_state: Any = PerceptronSettings.random_state,
-        keep_path: str | None = PerceptronSettings.keep_path,
-        average: bool = PerceptronSettings.average,
-        class_weight: Any = PerceptronSettings.class_weight,
-        standardize: bool = PerceptronSettings.standardize,
-        fit_intercept: bool = PerceptronSettings.fit_intercept,
-    ) -> None:
-        self.learning_rate = learning_rate
-        self.decay = decay
-        self.halve_every = halve_every
-        self.max_epochs = max_epochs
-        self.shuffle = shuffle
-        self.random_state = random_state
-        self.keep_path = keep_path
-        self.average = average
-        self.class_weight = class_weight
-        self.standardize = standardize
-        self.fit_intercept = fit_intercept

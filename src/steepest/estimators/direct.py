@@ -4,7 +4,9 @@ from typing import Any, Self
 
 from steepest.errors import warn_if_short
 from steepest.estimators.base import Classifier, Estimator, Regressor, fitted
-from steepest.settings import CLASSIFIER_L2, CLASSIFIER_LOSS, Direct
+from steepest.parameters import Classification, Iterations, Regression
+from steepest.parameters.declaration import configurable
+from steepest.settings import Direct
 from steepest.streams.least_squares import extend
 
 
@@ -18,7 +20,8 @@ class Solving(Estimator):
         return self._fit(X, y, sample_weight)
 
 
-class LinearRegressor(Solving, Regressor):
+@configurable
+class LinearRegressor(Solving, Regressor, Regression, Iterations):
     """Least squares, ridge, lasso, elastic net or Huber regression, solved directly.
 
     >>> model = LinearRegressor().fit([[1], [2], [3], [4]], [3, 5, 7, 9])
@@ -28,27 +31,6 @@ class LinearRegressor(Solving, Regressor):
 
     rank_ = fitted(lambda model: model.spectrum[0], "Of the centred and scaled columns.")
     singular_values_ = fitted(lambda model: model.spectrum[1], "Of the same, largest first.")
-
-    def __init__(
-        self,
-        *,
-        loss: str = Direct.loss,
-        l1: float | str = Direct.l1,
-        l2: float | str = Direct.l2,
-        delta: float | str = Direct.delta,
-        tol: float = Direct.tol,
-        max_iter: int = Direct.max_iter,
-        standardize: bool = Direct.standardize,
-        fit_intercept: bool = Direct.fit_intercept,
-    ) -> None:
-        self.loss = loss
-        self.l1 = l1
-        self.l2 = l2
-        self.delta = delta
-        self.tol = tol
-        self.max_iter = max_iter
-        self.standardize = standardize
-        self.fit_intercept = fit_intercept
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Become the exact fit of these rows and all before them, those of `fit` included."""
@@ -61,30 +43,10 @@ class LinearRegressor(Solving, Regressor):
         return self
 
 
-class LinearClassifier(Solving, Classifier):
+@configurable
+class LinearClassifier(Solving, Classifier, Classification, Iterations):
     """Logistic regression, or a linear support vector machine, by Newton's method.
 
     >>> LinearClassifier().fit([[1], [2], [3], [4]], [0, 0, 1, 1]).predict_proba([[2.5]]).round(3)
     array([[0.5, 0.5]])
     """
-
-    def __init__(
-        self,
-        *,
-        loss: str = CLASSIFIER_LOSS,
-        l1: float | str = Direct.l1,
-        l2: float | str = CLASSIFIER_L2,
-        class_weight: Any = Direct.class_weight,
-        tol: float = Direct.tol,
-        max_iter: int = Direct.max_iter,
-        standardize: bool = Direct.standardize,
-        fit_intercept: bool = Direct.fit_intercept,
-    ) -> None:
-        self.loss = loss
-        self.l1 = l1
-        self.l2 = l2
-        self.class_weight = class_weight
-        self.tol = tol
-        self.max_iter = max_iter
-        self.standardize = standardize
-        self.fit_intercept = fit_intercept

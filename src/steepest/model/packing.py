@@ -11,6 +11,7 @@ from steepest.kernels.stream_state import TALLY, State
 from steepest.model.fitted import Model
 from steepest.model.versions import newest
 from steepest.model.versions.values import convert, plain
+from steepest.parameters.declaration import DECLARED, defaults
 from steepest.rows.moments import Gram, Moments, Triangle
 from steepest.settings import Descent, Direct, PerceptronSettings, Settings
 from steepest.solvers.results import History
@@ -49,28 +50,25 @@ def unpack(document: newest.Document) -> Model:
     return Model(**values)
 
 
-def _tagged(value: Any, kinds: dict[str, Any]) -> dict[str, Any]:
-    tag = next(tag for tag, kind in kinds.items() if type(value) is kind)
-    return {"kind": tag, **asdict(value)}
+def _tag(value: Any, kinds: dict[str, Any]) -> str:
+    return next(tag for tag, kind in kinds.items() if type(value) is kind)
 
 
 def _pack_settings(settings: Settings) -> dict[str, Any]:
-    values = _tagged(settings, _SETTINGS)
-    if isinstance(settings.class_weight, dict):  # JSON's keys could only be text.
-        values["class_weight"] = list(settings.class_weight.items())
-    return values
+    values = {name: DECLARED[name].allowed.pack(value) for name, value in asdict(settings).items()}
+    return {"kind": _tag(settings, _SETTINGS)} | values
 
 
-def _unpack_settings(values: dict[str, Any]) -> Settings:
-    if (tag := values.get("kind")) not in list(_SETTINGS):
+def _unpack_settings(saved: dict[str, Any]) -> Settings:
+    if (tag := saved.pop("kind", None)) not in list(_SETTINGS):
         raise ValueError(f"the kind {tag!r} is not one of {list(_SETTINGS)}")
-    if isinstance(values.get("class_weight"), list):
-        values = values | {"class_weight": dict(values["class_weight"])}
-    return convert(values, _SETTINGS[tag])
+    if unknown := saved.keys() - defaults(_SETTINGS[tag]).keys():
+        raise ValueError(f"there is no setting {min(unknown)!r}")
+    return _SETTINGS[tag](**{name: DECLARED[name].allowed.unpack(saved[name]) for name in saved})
 
 
 def _pack_moments(moments: Moments) -> dict[str, Any]:
-    return _tagged(moments, _MOMENTS)
+    return {"kind": _tag(moments, _MOMENTS)} | asdict(moments)
 
 
 def _unpack_moments(moments: Any) -> Moments:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -38,12 +38,9 @@ def fit(source: Source, target: str | None = None, **options: Any) -> TableModel
 
     `source` is a path, a glob, a list of them, or a pandas, Polars or Dask frame. `target`
     is a column's name, "first" or "last". `options` are those of the command `steepest fit`, such
-    as `task`, `l2`, `ignore`, `test` and `holdout`; `Options` lists them.
+    as `task`, `l2`, `ignore`, `test` and `holdout`; every setting of the estimators is one.
     """
-    allowed = [field.name for field in fields(Options)]
-    if unknown := sorted(options.keys() - allowed):
-        raise ValueError(f"There is no option {unknown[0]!r}. The options: {', '.join(allowed)}.")
-    model = fit_table(source, Options(target=target, **options))
+    model = fit_table(source, Options.of(target=target, **options))
     warn_if_short(model.report_)
     return model
 
@@ -111,7 +108,7 @@ class _Trainer:
                 "constant or ids. --use brings ids back; if the file has more, set --separator."
             )
         table = Table(target, encoding, self.intake.chosen.weight, self.intake.positions)
-        settings = self.options.settings(classifies)
+        settings = self.options.settings(classifies, target.label)
         self.status(stage, None)
         with batches.rows(table, settings, survey.rows) as rows:
             model = fit_rows(

@@ -83,7 +83,7 @@ class Learner:
         positions = [] if sheet.has_header else sheet.columns
         table = Table(target, Encoding(columns, bool(sheet.target)), chosen.weight, positions)
         screen.sources = {name: name for name in chosen.wanted if name not in left_out}
-        settings: Any = options.settings(classifies)
+        settings: Any = options.settings(classifies, target.label)
         learner = cls(Stream(settings), table, screen, described=True)
         learner.left_out = left_out
         return learner

@@ -2,11 +2,13 @@
 
 import codecs
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
 
 from steepest.objective.losses import loss_names
+from steepest.parameters import Classification
+from steepest.parameters.declaration import DECLARED, defaults
 from steepest.settings import Descent, Direct, PerceptronSettings, Settings, check_number
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
@@ -14,7 +16,11 @@ DEFAULT_HOLDOUT = 0.2
 BYTES = {"K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 # Python, Polars, Numba and the batches in flight, as measured on wide, sparse and long files.
 OVERHEAD_BYTES = 400_000_000
-_FOR_DESCENT = ("batch_size", "learning_rate", "decay", "max_epochs")
+_METHODS: dict[str, tuple[str, type[Settings]]] = {
+    "gd": ("Descent", Descent),
+    "auto": ("A direct fit", Direct),
+    "perceptron": ("The perceptron", PerceptronSettings),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,15 +76,22 @@ class Options(Reading):
     scheduler: str | None = None
     seed: int = 0
     method: str = "auto"
-    loss: str | None = None
-    l1: float | str | None = None
-    l2: float | str | None = None
-    batch_size: int | None = None
-    learning_rate: float | str | None = None
-    decay: float | None = None
-    max_epochs: int | None = None
-    tol: float | None = None
-    standardize: bool = True
+    given: Mapping[str, Any] = field(default_factory=dict)
+    """The settings of the estimators that the user named."""
+
+    @classmethod
+    def of(cls, **options: Any) -> Self:
+        """From a table's options and the estimators' settings side by side."""
+        own = [item.name for item in fields(cls) if item.name != "given"]
+        if unknown := sorted(options.keys() - {*own, *DECLARED}):
+            allowed = ", ".join([*own, *DECLARED])
+            raise ValueError(f"There is no option {unknown[0]!r}. The options: {allowed}.")
+        options = {name: value for name, value in options.items() if value is not None}
+        seed = options.pop("random_state", None)
+        if seed is not None and options.setdefault("seed", seed) != seed:
+            raise ValueError("random_state is another name for seed; give one of them.")
+        given = {name: options.pop(name) for name in DECLARED if name in options}
+        return cls(**options, given=given)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -94,9 +107,9 @@ class Options(Reading):
         if not isinstance(self.scheduler, str | None):
             raise ValueError(f"scheduler must be an address or 'local'; got {self.scheduler!r}.")
         # A mistake in these should show now, not after a large file has been read.
-        classifies = self.settings(self.classifies is True).classifies
-        if self.task and classifies != (self.task == "classification"):
-            asked = f"The loss {self.loss!r}" if self.loss else "The perceptron"
+        settings = self.settings(self.classifies is True)
+        if self.task and settings.classifies != (self.task == "classification"):
+            asked = f"The loss {settings.loss!r}" if "loss" in self.given else "The perceptron"
             raise ValueError(f"{asked} is not for {self.task}; leave out one of the two.")
         _ = self.room
 
@@ -108,12 +121,14 @@ class Options(Reading):
 
     @property
     def classifies(self) -> bool | None:
-        """Whether the task, method or loss asks for classes; None if the target is to decide."""
+        """Whether the options ask for classes; None if the target is to decide."""
         if self.task:
             return self.task == "classification"
         if self.method == "perceptron":
             return True
-        return self.loss in loss_names(classes=True) if self.loss else None
+        if "loss" in self.given:
+            return self.given["loss"] in loss_names(classes=True)
+        return True if "class_weight" in self.given else None
 
     @property
     def room(self) -> int:
@@ -123,16 +138,35 @@ class Options(Reading):
             raise ValueError(f"memory must be a size such as 500MB or 4GB; got {self.memory!r}.")
         return int(max(budget - OVERHEAD_BYTES, budget / 10))
 
-    def settings(self, classifies: bool) -> Settings:
-        """The solver's settings. Any option of descent makes `method="auto"` descend."""
-        names = ("loss", "l1", "l2", "tol", "standardize", *_FOR_DESCENT)
-        given = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
-        if self.method == "perceptron":
-            if extra := given.keys() - {field.name for field in fields(PerceptronSettings)}:
-                raise ValueError(f"The perceptron takes no {min(extra)}; the method gd does.")
-            return PerceptronSettings(**given, random_state=self.seed)
-        if classifies:
-            given = {"loss": "logistic", "l2": "auto"} | given
-        if self.method == "gd" or given.keys() & _FOR_DESCENT:
-            return Descent(**given, random_state=self.seed)
-        return Direct(**given)
+    def settings(self, classifies: bool, label: Callable[[Any], Any] | None = None) -> Settings:
+        """The solver's settings. Any option of descent makes `method="auto"` descend.
+
+        `label` reads a class as the target's cells are read.
+        """
+        values = dict(self.given)
+        if label and isinstance(weights := values.get("class_weight"), Mapping):
+            values["class_weight"] = {label(key): weight for key, weight in weights.items()}
+        descends = values.keys() & defaults(Descent).keys() - defaults(Direct).keys()
+        method = "gd" if self.method == "auto" and descends else self.method
+        subject, kind = _METHODS[method]
+        if extra := values.keys() - defaults(kind).keys():
+            name = min(extra)
+            other = next(key for key, (_, its) in _METHODS.items() if name in defaults(its))
+            raise ValueError(f"{subject} takes no {name}; the method {other} does.")
+        if method != "auto":
+            values["random_state"] = self.seed
+        if classifies and method != "perceptron":
+            values = defaults(Classification) | values
+        settings = kind(**values)
+        self._refuse_idle(settings)
+        return settings
+
+    def _refuse_idle(self, settings: Settings) -> None:
+        """An option that would have no effect is a mistake."""
+        if "class_weight" in self.given and not settings.classifies:
+            raise ValueError("class_weight is for classification; leave it out.")
+        for name in self.given:
+            for other, values in DECLARED[name].only.items():
+                if getattr(settings, other) not in values:
+                    needed = " or ".join(map(repr, values))
+                    raise ValueError(f"{name} has an effect only if {other} is {needed}.")

@@ -76,6 +76,12 @@ class Target(msgspec.Struct, frozen=True):
         )
         return [] if any(value % 1 for value in values) else [note]
 
+    def label(self, name: object) -> object:
+        """Return the class that a user means by a name, which is read as a cell would be."""
+        level = self.notation.parse(pl.Series([str(name)]))[0]
+        known = {_level(label): label for label in self.classes}
+        return name if level is None else known.get(level, level)
+
     def encode(self, values: pl.Series) -> Array:
         """Return the amounts or the class numbers of values that are all present."""
         if not self.classes:

@@ -1,0 +1,101 @@
+"""Every setting, declared once with its default, its range and its help.
+
+The estimators, `steepest.fit`, the command line and the model file all draw on these groups, so a
+line here is all that a new setting needs. Rules between settings are in `steepest.settings`.
+Importing this loads nothing heavy.
+"""
+
+from typing import Any
+
+from steepest.parameters.declaration import Group, setting
+from steepest.parameters.ranges import ByLabel, Count, Flag, Name, Number, Range
+
+
+class Loss(Group):
+    loss: str = setting(
+        "squared", Name(), "For amounts squared or huber; for classes logistic or squared_hinge."
+    )
+
+
+class Penalties(Group):
+    l1: float | str = setting(
+        0.0, Number("cv", closed=True), "The lasso penalty; cv chooses it in a direct fit."
+    )
+    l2: float | str = setting(
+        0.0,
+        Number("auto", "cv", closed=True),
+        "The ridge penalty; auto is a weak prior for classes, and none for amounts.",
+    )
+
+
+class Scaling(Group):
+    standardize: bool = setting(True, Flag(), "Off, penalties and rates act on raw values.")
+    fit_intercept: bool = setting(True, Flag(), "Off, there is no intercept and no centring.")
+
+
+class Regression(Loss, Penalties, Scaling):
+    """What the regressors minimize."""
+
+    delta: float | str = setting(
+        "auto",
+        Number("auto"),
+        "Where the Huber loss turns linear, in the target's units.",
+        loss=("huber",),
+    )
+
+
+class ClassWeights(Group):
+    class_weight: Any = setting(
+        None, ByLabel(None, "balanced"), "A factor for each class's rows; balanced evens them out."
+    )
+
+
+class Classification(Loss, Penalties, Scaling, ClassWeights):
+    """What the classifiers minimize. With their prior, separable data has an optimum."""
+
+    loss: str = "logistic"
+    l2: float | str = "auto"
+
+
+class Tolerance(Group):
+    tol: float = setting(1e-8, Number(), "The relative gap to the optimum at which to stop.")
+
+
+class Iterations(Tolerance):
+    """Of a direct solver."""
+
+    max_iter: int = setting(200, Count(), "The most steps of a direct solver.")
+
+
+class Schedule(Group):
+    """Of any method that walks through the rows."""
+
+    learning_rate: float | str = setting(
+        "auto", Number("auto"), "A number means the textbook algorithm."
+    )
+    decay: float = setting(0.0, Number(closed=True), "The rate in epoch t is divided by 1 + X*t.")
+    halve_every: int | None = setting(None, Count(None), "Halve the rate after so many epochs.")
+    max_epochs: int = setting(1000, Count(), "The most passes of descent.")
+    shuffle: bool = setting(True, Flag(), "Whether each epoch takes the rows in a new order.")
+    random_state: Any = setting(0, Count(None, least=0), "The seed of what is drawn at random.")
+    keep_path: str | None = setting(
+        None, Range(None, "epoch", "update"), "Keep the weights of each of these in the history."
+    )
+
+
+class Steps(Schedule, Tolerance):
+    """Of gradient descent."""
+
+    tol: float = 1e-6
+    batch_size: int | None = setting(None, Count(None), "Rows in a step; 1 is SGD. By default all.")
+    stop: str = setting("gap", Range("gap", "loss_change"), "What must fall below tol.")
+    target_loss: float | None = setting(
+        None, Number(None, closed=True), "Also stop at this mean loss, in the target's units."
+    )
+
+
+class Mistakes(Schedule):
+    """Of the perceptron."""
+
+    learning_rate: float | str = 1.0
+    average: bool = setting(False, Flag(), "The perceptron keeps the mean weights of all steps.")
