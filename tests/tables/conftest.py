@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import steepest
 from steepest.tables.formats import sheet, text
 
 
@@ -52,3 +53,14 @@ def small_batches(monkeypatch):
     monkeypatch.setattr(text, "HEAD_BYTES", 1024)
     monkeypatch.setattr(text, "BATCH_BYTES", 4096)
     monkeypatch.setattr(sheet, "BATCH_BYTES", 4096)
+
+
+@pytest.fixture
+def weights():
+    """The intercept and the slopes that a source gives."""
+
+    def fit(source, target="price", **options):
+        model = steepest.fit(source, target, holdout=0, **options)
+        return np.r_[model.intercept_, model.coef_]
+
+    return fit

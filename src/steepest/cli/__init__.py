@@ -1,6 +1,8 @@
 """The `steepest` command. Each command has a file, and imports what is heavy only when it runs."""
 
+import errno
 import gc
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -54,7 +56,8 @@ def run(arguments: Sequence[str]) -> int:
         return FIT_FAILED if isinstance(error, DivergenceError) else BAD_INPUT
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        tell(f"Error: {place}{error.strerror or error}.")
+        closed = error.errno == errno.EBADF and "standard output is closed"
+        tell(f"Error: {place}{closed or error.strerror or error}.")
         return BAD_INPUT
     except MemoryError as error:
         tell(f"Error: out of memory. {error} A lower --memory, or fewer columns, may help.")
@@ -62,8 +65,23 @@ def run(arguments: Sequence[str]) -> int:
     return 0
 
 
+def _hold_closed_streams() -> None:
+    """Put the null device behind closed standard streams, or a file would get their numbers.
+
+    Input is then empty and notes are dropped, but writing a result still fails.
+    """
+    for name, mode, access in (
+        ("stdin", "r", os.O_RDONLY),
+        ("stdout", "w", os.O_RDONLY),
+        ("stderr", "w", os.O_WRONLY),
+    ):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, access), mode))
+
+
 def main() -> None:
     """The process's entry point."""
+    _hold_closed_streams()
     # Leaving by an exception lets half-written files be removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # Searching the libraries' objects for cycles, as they load and again at exit, would take a

@@ -23,8 +23,9 @@ def write_csv(batches: Iterable[pl.DataFrame], stream: BinaryIO) -> None:
 
 def _as_text(cells: pl.Series, for_terminal: bool) -> pl.Series:
     """Put an apostrophe before what a spreadsheet would take for a formula."""
-    if cells.dtype != pl.String:
+    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return cells
+    cells = cells.cast(pl.String)
     if for_terminal:
         cells = cells.map_elements(printable, pl.String)
     formula = cells.str.contains(FORMULA) & ~cells.str.contains(NUMBER)

@@ -103,7 +103,9 @@ class NormalEquations:
     def _solve_lasso(self, slopes: Penalty) -> Solution:
         # Coming down from a penalty that zeroes everything keeps the support small on the way.
         weights = np.zeros(len(slopes.l1))
-        top = float((2 * np.abs(self.gram[-1, :-1]) / slopes.l1).max())
+        # Below the gradient's rounding a penalty zeroes nothing, and the ratio could overflow.
+        reach = 2 * np.abs(self.gram[-1, :-1])
+        top = float((reach / np.maximum(slopes.l1, EPSILON * reach)).max())
         stages = min(int(math.log(max(top, 1))), len(weights) // 20, 10)
         for multiple in max(top, 1) ** (np.arange(stages, -1, -1) / (stages + 1)):
             weights, gradient = self.lasso(Penalty(multiple * slopes.l1, slopes.l2), weights)

@@ -16,10 +16,9 @@ from itertools import chain
 
 import polars as pl
 
-from steepest.tables.columns.notation import BLANKS
 from steepest.tables.formats import delimited, layout, libsvm
-from steepest.tables.formats.sheet import LINE, Sheet
-from steepest.tables.formats.sources import WORKBOOKS, sheets
+from steepest.tables.formats.sheet import BLANKS, LINE, Sheet
+from steepest.tables.formats.sources import is_text, sheets, title
 from steepest.tables.formats.text import open_text
 from steepest.tables.limits import MAX_LINE_BYTES
 from steepest.tables.options import Reading
@@ -39,9 +38,9 @@ Skip = Callable[[str], None]
 @contextmanager
 def arriving(path: str, reading: Reading, stop: threading.Event, skip: Skip) -> Iterator[Sheet]:
     """The sheet at `path`, until `stop` is set. While a pipe is silent, empty batches come."""
-    name = "standard input" if path == "-" else path
+    name = title(path)
     with ExitStack() as stack:
-        if os.path.isdir(path) or path.lower().endswith((*WORKBOOKS, ".parquet", ".pq")):
+        if os.path.isdir(path) or not is_text(path):
             source = sheets(path, reading)
             stack.callback(source.close)
             sheet = next(source)
@@ -111,6 +110,7 @@ def _sheet(lots: Iterator[list[str]], name: str, reading: Reading, skip: Skip) -
         waited = time.monotonic() - since > _PATIENCE_SECONDS
         if len(head) > top + (_FEWEST_LINES if waited else layout.SAMPLE_ROWS):
             break
+    head[:1] = [line.removeprefix("\ufeff") for line in head[:1]]
     text = "\n".join(head[: top + layout.SAMPLE_ROWS]).encode()
     if reading.separator is None and libsvm.recognizes(text):
         sheet = libsvm.read(iter(()), name)

@@ -20,6 +20,7 @@ from steepest.solvers.results import Report
 from steepest.tables import names, scores
 from steepest.tables.columns.reader import KEPT, Log, Reader
 from steepest.tables.description import Table
+from steepest.tables.formats import libsvm
 from steepest.tables.formats.sheet import Sheet
 from steepest.tables.formats.sources import Source
 from steepest.tables.options import Reading
@@ -168,7 +169,7 @@ class TableModel:
             fitted, sheet = self._for(reader.sheet), reader.sheet
             kept = sheet.find(dict.fromkeys(names.split(keep, sheet.columns)))
             batches = reader.batches(fitted.table.sources(sheet), fitted.table.notations, kept)
-            done, unseen = False, Counter[str]()
+            done, unseen, batches = False, Counter[str](), self._prepared(batches, reader)
             for part, z in scored(self.model, fitted.table.encoding, batches, unseen):
                 results = fitted._results(part, z, level)
                 if clash := results.keys() & kept:
@@ -185,7 +186,8 @@ class TableModel:
         """Score the rows of a source. They are weighted if it has the training's weight column."""
         with Reader(source, reading, log) as reader:
             fitted = self._for(reader.sheet)
-            return fitted.score_batches(fitted.table.labelled_rows(reader, target), log.notes)
+            batches = self._prepared(fitted.table.labelled_rows(reader, target), reader)
+            return fitted.score_batches(batches, log.notes)
 
     def score_batches(self, batches: Iterable[pl.DataFrame], notes: list[str]) -> Scores:
         """Score typed rows that all have a target."""
@@ -225,6 +227,14 @@ class TableModel:
             if assumed and sheet.target
             else self
         )
+
+    def _prepared(self, batches: Iterator[pl.DataFrame], reader: Reader) -> Iterator[pl.DataFrame]:
+        """The batches as this model takes them. Notes what its answers are to be read with."""
+        if self.report_.warning:
+            reader.log.notes.append(f"This model did not converge. {self.report_.warning}")
+        if self.table.target.prior is None and reader.sheet.target:  # an estimator's, on LIBSVM
+            return libsvm.counted_from_one(batches, self.model.n_columns, reader.log.read)
+        return batches
 
     @property
     def _gives_probabilities(self) -> bool:

@@ -11,9 +11,8 @@ from itertools import chain, islice, pairwise
 
 import polars as pl
 
-from steepest.tables.columns.notation import BLANKS
 from steepest.tables.formats import layout
-from steepest.tables.formats.sheet import LINE, Sheet, numbered
+from steepest.tables.formats.sheet import BLANKS, LINE, Sheet, numbered
 from steepest.tables.formats.text import decode
 from steepest.tables.limits import MAX_LINE_BYTES
 from steepest.tables.options import SEPARATORS, Reading
@@ -70,7 +69,32 @@ def _records(lines: list[str], separator: str, strict: bool) -> Iterator[tuple[i
     else:
         tidy = (padded_quote.sub('"', line) for line in lines)
     reader = csv.reader(tidy, delimiter=separator, skipinitialspace=True, strict=strict)
-    return ((reader.line_num, [cell.strip(BLANKS) for cell in row]) for row in reader)
+    start = 0
+    for row in reader:
+        end = reader.line_num
+        rows = [line.split(separator) for line in lines[start:end]] if end > start + 1 else []
+        # A stray quote in one row and another further down would make one cell of all between.
+        for number, cells in enumerate(rows, start + 1) if _alike(rows) else [(end, row)]:
+            yield number, [cell.strip(BLANKS) for cell in cells]
+        start = end
+
+
+def _alike(rows: list[list[str]]) -> bool:
+    """Say whether lines are rows of a table, and not the lines of one quoted cell.
+
+    Rows agree in width, and have their figures in the same places. Two lines of text may agree by
+    chance, so without figures it takes three.
+    """
+    if not rows or len(rows[0]) < 2:
+        return False
+
+    def figures(row: list[str]) -> set[int]:
+        return {j for j, cell in enumerate(row) if layout.FIGURE.fullmatch(cell.strip(BLANKS))}
+
+    first, *others = (row for row in rows if len(row) == len(rows[0]))
+    if places := figures(first):
+        return 2 * sum(bool(places & figures(row)) for row in others) >= len(rows)
+    return len(others) > 1 and len(others) + 1 == len(rows)
 
 
 def _batches(sheet: Sheet, chunks: Iterator[bytes], line: int) -> Iterator[pl.DataFrame]:
@@ -105,7 +129,8 @@ def _parse_quickly(chunk: bytes, sheet: Sheet) -> pl.DataFrame | None:
         return None
     for plain in (sheet.plain, set()) if sheet.plain else (set(),):
         schema = {name: pl.Float64 if name in plain else pl.String for name in sheet.columns}
-        with suppress(pl.exceptions.PolarsError):
+        # Polars takes a chunk that starts with "x^" for zlib's, and fails with an OSError.
+        with suppress(pl.exceptions.PolarsError, OSError):
             frame = pl.read_csv(chunk, has_header=False, separator=sheet.separator, schema=schema)
             break
     else:

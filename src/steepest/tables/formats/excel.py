@@ -1,62 +1,101 @@
 """Excel and OpenDocument workbooks."""
 
+import datetime as dt
 from collections.abc import Iterator
 from itertools import chain
+from typing import Any
 
-import fastexcel
 import polars as pl
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    CellError,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from steepest.tables import names
-from steepest.tables.formats import layout
+from steepest.tables.formats import cells, layout
 from steepest.tables.formats.sheet import Sheet, numbered
 from steepest.tables.options import Reading
 
+DAY_ZERO = dt.datetime(1899, 12, 31)  # a spreadsheet's times and durations count from here
 
-def read(path: str, reading: Reading) -> Sheet:
-    """Return the sheet that `reading` names, or else the first that holds a table."""
+Grid = list[list[Any]]
+
+
+def read(path: str, name: str, reading: Reading) -> Sheet:
+    """Return the sheet that `reading` names, or else the first visible one that holds a table."""
     try:
-        book = fastexcel.read_excel(path)
-        titles = book.sheet_names
-        if reading.sheet is not None and reading.sheet not in titles:
-            raise ValueError(
-                f"{path} has no sheet {reading.sheet!r}, only {names.listing(titles)}."
-            )
-        grids = ((title, _cells(book, title)) for title in titles if reading.sheet in (None, title))
+        with open(path, "rb") as file:
+            book = CalamineWorkbook.from_filelike(file)
+        grids = ((title, _grid(book, title)) for title in _titles(book, name, reading.sheet))
         first = next(grids)
-        title, grid = next(
-            (each for each in chain([first], grids) if min(each[1].shape) > 1), first
-        )
-    except fastexcel.FastExcelError as error:
-        raise ValueError(f"{path} is not a workbook: {str(error).splitlines()[0]}") from None
+        title, grid = next((each for each in chain([first], grids) if _is_table(each[1])), first)
+    except CalamineError as error:
+        raise ValueError(f"{name} is not a workbook: {str(error).splitlines()[0]}") from None
 
-    skip = reading.skip or 0
-    head = grid.slice(skip, layout.SAMPLE_ROWS).fill_null("")
-    rows = [[cell.strip() for cell in row] for row in head.iter_rows()]
-    sheet, first_row = layout.locate(rows, path, reading.header, guess_top=reading.skip is None)
-    sheet.notes.insert(
-        0, f"sheet {title!r}" + (f" of {len(titles)} (--sheet)" if titles[1:] else "")
-    )
-    sheet.counts_in, grid.columns = "row", sheet.columns
-    sheet.batches = _batches(sheet, numbered(grid, 1).slice(skip + first_row))
+    skip, count = reading.skip or 0, len(book.sheet_names)
+    head = grid[skip : skip + layout.SAMPLE_ROWS]
+    rows = [[cells.spelled(cell).strip() for cell in row] for row in head]
+    sheet, first_row = layout.locate(rows, name, reading.header, guess_top=reading.skip is None)
+    sheet.notes.insert(0, f"sheet {title!r}" + (f" of {count} (--sheet)" if count > 1 else ""))
+    sheet.counts_in = "row"
+    sheet.batches = _batches(sheet, grid, skip + first_row, reading.decimal)
     return sheet
 
 
-def _batches(sheet: Sheet, grid: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    yield layout.without_footer(layout.without_empty_rows(grid, sheet), sheet)
+def _titles(book: CalamineWorkbook, name: str, asked: str | None) -> list[str]:
+    """Return the sheets in which to look for the table."""
+    titles = [
+        each.name
+        for each in book.sheets_metadata
+        if each.typ == SheetTypeEnum.WorkSheet
+        and (each.name == asked if asked else each.visible == SheetVisibleEnum.Visible)
+    ]
+    if not titles:
+        wanted = f"sheet {asked!r}" if asked else "visible sheet of cells"
+        raise ValueError(f"{name} has no {wanted}, only {names.listing(book.sheet_names)}.")
+    return titles
 
 
-def _cells(book: fastexcel.ExcelReader, title: str) -> pl.DataFrame:
-    """Return every cell of a sheet as text, with each digit of its numbers."""
-    text, numbers = (
-        book.load_sheet(title, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
-        for dtype in ("string", "float")
-    )
+def _grid(book: CalamineWorkbook, title: str) -> Grid:
+    """Return a sheet's cells from its first row and its first used column."""
+    try:
+        sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:  # in OpenDocument
+        sheet, merged = book.get_sheet_by_name(title, load_merged_cells=False), []
+    found = sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
+    grid = [list(map(_plain, row)) for row in found]
+    # A cell that is merged over several rows speaks for each. One merged sideways is a title.
+    for (top, column), (bottom, _) in merged:
+        for row in grid[top + 1 : bottom + 1]:
+            row[column : column + 1] = grid[top][column : column + 1]
+    margin = sheet.start[1] if sheet.start else 0
+    return [row[margin:] for row in grid] if margin else grid
 
-    def exact(cells: pl.Series, values: pl.Series) -> pl.Series:
-        # The library's text keeps nine decimals, and its floats take dates and truth values in.
-        # Three decimals get a fourth, or 1.234 could pass for a thousand and more.
-        rounded = cells.str.contains(r"^-?(0|\d+\.\d+)$") & values.is_not_null()
-        digits = values.cast(pl.String).str.replace(r"(\.\d{3})$", "${1}0").str.strip_suffix(".0")
-        return digits.zip_with(rounded.fill_null(False), cells)
 
-    return pl.DataFrame(list(map(exact, text, numbers)))
+def _plain(cell: Any) -> Any:
+    """Return an error as a sheet shows it, and any kind of time as a date with a time."""
+    if cell is None or isinstance(cell, float | str | dt.datetime):
+        return cell
+    if isinstance(cell, CellError):
+        return cell.value
+    if isinstance(cell, dt.date):
+        return dt.datetime.combine(cell, dt.time())
+    if isinstance(cell, dt.time):
+        return dt.datetime.combine(DAY_ZERO, cell)
+    return DAY_ZERO + cell if isinstance(cell, dt.timedelta) else cell
+
+
+def _is_table(grid: Grid) -> bool:
+    return len(grid) > 1 and len(grid[0]) > 1
+
+
+def _batches(sheet: Sheet, grid: Grid, first: int, decimal: str | None) -> Iterator[pl.DataFrame]:
+    if body := grid[first:]:
+        columns = (cells.column(values, decimal) for values in zip(*body, strict=True))
+        batch = numbered(pl.DataFrame(dict(zip(sheet.columns, columns, strict=True))), first + 1)
+        yield layout.without_footer(layout.without_empty_rows(batch, sheet), sheet)

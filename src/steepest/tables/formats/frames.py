@@ -1,69 +1,67 @@
-"""Sources whose columns come typed: Polars and pandas frames, and Parquet files."""
+"""Tables in memory, whose columns come typed: frames of Polars and pandas, Arrow and xarray."""
 
-import os
-from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from steepest.tables import names
-from steepest.tables.formats.sheet import Sheet, numbered, rows_per_batch
-
-# A slice of a Parquet file unpacks every row group that it touches, so slices must not be small.
-BATCHES_IN_A_SLICE = 4
+from steepest.tables.formats.sheet import Sheet, numbered_parts, rows_per_batch
 
 
-def read_frame(frame: Any, name: str = "the frame") -> Sheet:
-    """Return a Polars or pandas frame as a sheet. Its rows count from 0, as an array's do."""
-    if isinstance(frame, pl.LazyFrame):
-        frame = frame.collect()
+def is_frame(source: Any) -> bool:
+    """Say whether a source is a table of any library, without importing one."""
+    if hasattr(source, "iloc") or hasattr(source, "dims"):
+        return getattr(source, "ndim", 2) == 2
+    return hasattr(source, "collect_schema") or hasattr(source, "column_names")
+
+
+def read(frame: Any, name: str = "the frame") -> Sheet:
+    """Return a frame as a sheet. Its rows count from 0, as an array's do."""
+    frame = _as_polars(frame)
     columns = names.tidy(frame.columns)
-    if not isinstance(frame, pl.DataFrame):
-        series = (_from_pandas(frame.iloc[:, j]) for j in range(len(columns)))
-        frame = pl.DataFrame(dict(zip(columns, series, strict=True)))
     parts = frame.iter_slices(rows_per_batch(frame.width))
-    return Sheet(name, columns, _numbered(parts, columns, 0), counts_in="row")
+    return Sheet(name, columns, numbered_parts(parts, columns, 0), counts_in="row")
 
 
-def read_parquet(path: str) -> Sheet:
-    """Return a Parquet file as a sheet that is read a batch at a time."""
-    scan = pl.scan_parquet(os.path.abspath(path), glob=False)
-    columns = names.tidy(_collect(scan.head(0), path).columns)
-    height, rows = _collect(scan.select(pl.len()), path).item(), rows_per_batch(len(columns))
-    step = BATCHES_IN_A_SLICE * rows
-    slices = (_collect(scan.slice(first, step), path) for first in range(0, height, step))
-    parts = (part for each in slices for part in each.iter_slices(rows))
-    return Sheet(path, columns, _numbered(parts, columns, 1), counts_in="row", notes=["Parquet"])
-
-
-def _collect(query: pl.LazyFrame, path: str) -> pl.DataFrame:
-    try:
-        return query.collect()
-    except pl.exceptions.PolarsError as error:
-        raise ValueError(f"{path} cannot be read: {str(error).splitlines()[0]}") from None
-
-
-def _numbered(parts: Iterable[pl.DataFrame], columns: list[str], first: int) -> Iterator[Any]:
-    for part in parts:
-        part.columns = columns
-        yield numbered(part, first)
-        first += part.height
+def _as_polars(frame: Any) -> pl.DataFrame:
+    if isinstance(frame, pl.LazyFrame | pl.DataFrame):
+        return frame.collect() if isinstance(frame, pl.LazyFrame) else frame
+    if hasattr(frame, "iloc"):
+        header = frame.columns
+        columns = [_from_pandas(frame.iloc[:, j]) for j in range(len(header))]
+    elif hasattr(frame, "column_names"):
+        header, columns = frame.column_names, list(map(pl.Series, frame.columns))
+    else:  # of xarray: a set of variables, or one array with a row for each case
+        return _as_polars(
+            frame.to_dataframe() if hasattr(frame, "data_vars") else frame.to_pandas()
+        )
+    return pl.DataFrame(dict(zip(names.tidy(header), columns, strict=True)))
 
 
 def _from_pandas(column: Any) -> pl.Series:
-    """Convert one column; `polars.from_pandas` would need PyArrow, and refuses mixed objects."""
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+    """Convert one column; `polars.from_pandas` would need PyArrow, and refuses mixed objects.
+
+    What no model can use becomes objects, which are refused only if the column is asked for.
+    """
+    if hasattr(column.dtype, "pyarrow_dtype"):
+        with suppress(pl.exceptions.PolarsError, TypeError):
+            return pl.Series(column.array.__arrow_array__())
+    if column.dtype == object:
+        column = column.infer_objects()
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
         return pl.Series(column.to_numpy(), nan_to_null=True)
-    if column.dtype.kind == "M":
-        return pl.Series(column.to_numpy("datetime64[us]"))
-    if column.dtype.kind == "m":
-        return pl.Series(column.to_numpy("timedelta64[us]"))
-    if column.dtype.kind == "c":  # to be refused if it is used, not taken for levels
+    if dtype.kind in "Mm":
+        return pl.Series(column.to_numpy(f"{dtype.kind}8[us]"))
+    if dtype.kind in "iuf":  # with a mask for its gaps, or sparse
+        values = column.to_numpy(np.dtype(dtype.type), na_value=0)
+        return pl.Series(values, nan_to_null=True).set(pl.Series(column.isna().to_numpy()), None)
+    kinds = set(map(type, column.to_numpy())) if dtype.name == "object" else set()
+    if dtype.kind == "c" or kinds & {bytes, complex, dict, list, set, np.ndarray}:
         return pl.Series(column.tolist(), dtype=pl.Object)
-    if column.dtype.kind in "iuf":
-        return pl.Series(column.to_numpy(float, na_value=np.nan), nan_to_null=True)
     # Only the distinct values go through Python. Objects are spelled first, since 1 equals True.
-    codes, distinct = (column.astype("string") if column.dtype == object else column).factorize()
+    codes, distinct = (column.astype("string") if kinds else column).factorize()
     words = pl.Series([*map(str, distinct.tolist()), None], dtype=pl.String)
-    return (words.cast(pl.Categorical) if column.dtype.name == "category" else words).gather(codes)
+    return (words.cast(pl.Categorical) if dtype.name == "category" else words).gather(codes)

@@ -8,8 +8,7 @@ import numpy as np
 import polars as pl
 
 from steepest.tables import names
-from steepest.tables.columns.notation import BLANKS, MISSING
-from steepest.tables.formats.sheet import LINE, Sheet
+from steepest.tables.formats.sheet import BLANKS, LINE, MISSING, Sheet
 
 SAMPLE_ROWS = 200  # far more than any block of titles, so most of them are data
 
@@ -18,7 +17,8 @@ FIGURE = re.compile(
     r"[-+−$€£¥ ]*[.,]?\d+(?:(?:[-.,:/'T\xa0\u202f]|[eE][-+]?| (?=\d\d[\d:]))\d+)*[.Z]?"
     r"(?: ?[%$€£¥]| [^\W\d]\S{0,4})?"
 )
-YEAR = re.compile("(19|20)[0-9][0-9]")
+YEAR, WHOLE = re.compile("(1[89]|20)[0-9][0-9]"), re.compile("[0-9]{1,9}")
+DATE = re.compile(r"\d{4}[-/]\d\d?([-/]\d\d?)?( 00:00:00)?|(\d\d?/){1,2}\d\d+|(\d\d?\.){2}\d\d+")
 TOTAL = re.compile(r"(grand |sub)?(totals?|totale|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 
 Row = Sequence[str]
@@ -81,7 +81,8 @@ def _top_row(rows: Sequence[Row], filled: list[int], width: int, numeric: list[i
     size = {index: len(set(rows[index]) - {""}) for index in filled}
     used = len({j for index in filled for j, cell in enumerate(rows[index][:width]) if cell})
     full = [index for index in filled if 2 * sum(map(bool, rows[index])) > used]
-    data = next((i for i in full if len(rows[i]) == width and _figures(rows[i], numeric)), None)
+    figures = (i for i in full if len(rows[i]) == width and _figures(rows[i], numeric))
+    data = next((i for i in figures if not _labels(rows[i], rows[i + 1 :], numeric)), None)
     above = [
         index
         for index in full
@@ -101,13 +102,32 @@ def _figures(row: Row, numeric: list[int]) -> bool:
     return 2 * sum(bool(FIGURE.fullmatch(cell)) for cell in cells) > len(cells)
 
 
+def _labels(row: Row, below: Sequence[Row], numeric: list[int]) -> bool:
+    """Say whether a row's figures name their columns, as years, dates or 400, 410, 420 do.
+
+    They are all different and of one kind, and few of the figures below them are of that kind.
+    """
+    places = [j for j in numeric if j < len(row) and FIGURE.fullmatch(row[j])]
+    cells = [row[j] for j in places]
+    if len(cells) < 2 or len(set(cells)) < len(cells):
+        return False
+    kind = next((each for each in (YEAR, DATE, WHOLE) if all(map(each.fullmatch, cells))), None)
+    if kind is WHOLE:  # which are names only if they go up in even steps
+        steps = np.diff(list(map(int, cells)))
+        kind = kind if len(steps) > 1 and 0 < steps.min() == steps.max() else None
+    if kind is None:
+        return False
+    others = [each[j] for each in below for j in places if j < len(each) and each[j] not in MISSING]
+    return 2 * sum(bool(kind.fullmatch(cell)) for cell in others) < len(others)
+
+
 def _is_header(row: Row, below: Sequence[Row], numeric: list[int]) -> bool:
     first = int(row[0]) if YEAR.fullmatch(row[0]) else 0  # pandas numbers its columns from 0
     if len(row) > (2 if first else 3) and list(row) == [str(first + j) for j in range(len(row))]:
         return True
     over_figures = [row[j] for j in numeric if j < len(row) and row[j] not in MISSING]
     if over_figures:
-        return not all(FIGURE.fullmatch(cell) for cell in over_figures)
+        return not all(map(FIGURE.fullmatch, over_figures)) or _labels(row, below, numeric)
     return not any(a and a == b for other in below for a, b in zip(row, other, strict=False))
 
 

@@ -1,22 +1,65 @@
 """The LIBSVM format: a label, then `index:value` for each value that is not zero."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import polars as pl
 
+from steepest.rows.disk import Spool
 from steepest.tables.formats.sheet import LINE, Sheet, numbered
 from steepest.tables.formats.text import decode
 from steepest.tables.limits import MAX_INDEX
 
-_NUMBER = rb"[-+]?[\d.]+(?:[eE][-+]?\d+)?"
-ROW = re.compile(rb"^[ \t]*%b([ \t]+qid:\d+)?[ \t]+\d+:%b(?!\S)" % (_NUMBER, _NUMBER), re.MULTILINE)
+LABEL, PAIR = re.compile(rb"[-+]?[\d.]+([eE][-+]?\d+)?"), re.compile(rb"(\d+|qid):[^:]+")
+CLOCK = re.compile(rb"([01]?\d|2[0-3]):[0-5]\d")
 SAMPLE_BYTES = 4096  # room for a few comments or rows of zeros before the first pair
+HELD_BYTES = 50_000_000  # of rows that wait for the first index to show; others go to disk
 
 
 def recognizes(head: bytes) -> bool:
-    """Say whether a text that starts with `head` is in this format."""
-    return bool(ROW.search(head[:SAMPLE_BYTES]))
+    """Say whether a text that starts with `head` is in this format.
+
+    A table's cells can look like pairs too, but it has a header, or a time of day in every row.
+    """
+    lines = head[:SAMPLE_BYTES].splitlines()
+    rows = [words for line in lines if (words := line.partition(b"#")[0].split())]
+    if len(head) > SAMPLE_BYTES and rows:
+        rows[-1] = rows[-1][:-1] or [b"0"]  # its last word is cut short
+    pairs = [
+        row[1:] for row in rows if LABEL.fullmatch(row[0]) and all(map(PAIR.fullmatch, row[1:]))
+    ]
+    if not any(pairs) or 2 * len(pairs) < len(rows):
+        return False
+    header = not LABEL.fullmatch(rows[0][0]) and not any(map(PAIR.match, rows[0]))
+    return not header and not all(map(CLOCK.fullmatch, chain.from_iterable(pairs)))
+
+
+def counted_from_one(
+    batches: Iterable[pl.DataFrame], width: int, told: list[str]
+) -> Iterator[pl.DataFrame]:
+    """Yield batches whose indexes are 1 to `width`, though the source may count from 0.
+
+    Rows wait until an index of 0 or of `width` shows which it is. Without either, it is 1.
+    """
+
+    def has(index: int, batch: pl.DataFrame) -> bool:
+        return index in batch["features"].explode().struct.field("index")
+
+    batches, from_zero = iter(batches), False
+    with Spool[pl.DataFrame](HELD_BYTES) as waiting:
+        for batch in batches:
+            waiting.append(batch, batch.estimated_size())
+            if (from_zero := has(0, batch)) or has(width, batch):
+                break
+        told.append(f"LIBSVM indexes were counted from {int(not from_zero)}.")
+        shifted = pl.element().struct.with_fields(pl.field("index") + 1)
+        for batch in chain(waiting, batches):
+            if not from_zero and has(0, batch):
+                raise ValueError(
+                    f"The rows have the indexes 0 and {width}, but the model has {width} columns."
+                )
+            yield batch.with_columns(pl.col("features").list.eval(shifted)) if from_zero else batch
 
 
 def read(chunks: Iterator[bytes], name: str) -> Sheet:

@@ -10,6 +10,11 @@ from steepest.tables import names
 
 LINE = " line"  # names are trimmed, so no column of the user's can have this one
 
+MISSING = frozenset(
+    ["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "Null", "NULL"]
+)
+BLANKS = " \t\r\n\0\xa0\u202f\u3000\ufeff"
+
 # Large enough that Python's share of the time vanishes, small enough to stay in the cache.
 BATCH_BYTES = 8 << 20
 
@@ -18,7 +23,7 @@ BATCH_BYTES = 8 << 20
 class Sheet:
     """One table as its source stores it: cells may still be text.
 
-    Each batch has the `columns` and then `LINE`, the number by which a user finds the row.
+    Each batch has the `columns`, the `index`, and `LINE`, by which a user finds the row.
     """
 
     name: str
@@ -32,6 +37,8 @@ class Sheet:
     """The target column, where the format fixes one."""
     margins: tuple[str, ...] = ()
     """Columns with no name, and no value in the first rows."""
+    index: list[str] = field(default_factory=list)
+    """Columns that label the rows. They are read only when they are asked for by name."""
     notes: list[str] = field(default_factory=list)
     """What was guessed or skipped; grows while the batches are read."""
     footers: list[str] = field(default_factory=list)
@@ -53,7 +60,7 @@ class Sheet:
         doubts = ["with no header (--header)"] * (not self.has_header)
         doubts += [f"as {self.encoding} (--encoding)"] * (not self.encoding.startswith("utf"))
         where = f"{self.name}, read {' and '.join(doubts)}," if doubts else self.name
-        return names.find(wanted, self.columns, where)
+        return names.find(wanted, self.columns + self.index, where)
 
     def place(self, line: int) -> str:
         """Return the words that locate a row in a message."""
@@ -63,6 +70,16 @@ class Sheet:
 def numbered(frame: pl.DataFrame, first: int) -> pl.DataFrame:
     """Return `frame` with `LINE` counting up from `first`."""
     return frame.hstack([pl.Series(LINE, np.arange(first, first + frame.height))])
+
+
+def numbered_parts(
+    parts: Iterable[pl.DataFrame], columns: list[str], first: int
+) -> Iterator[pl.DataFrame]:
+    """Yield consecutive parts of a table under the names `columns`, numbered from `first`."""
+    for part in parts:
+        part.columns = columns
+        yield numbered(part, first)
+        first += part.height
 
 
 def rows_per_batch(width: int) -> int:

@@ -5,17 +5,26 @@ import codecs
 import gzip
 import io
 import lzma
+import re
 import sys
+import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import chardet
 
 from steepest.tables.formats.sheet import BATCH_BYTES
 from steepest.tables.limits import MAX_LINE_BYTES
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+Member = TypeVar("Member")
 
 # Every guess is made from the first chunk, which is parsed the slow way; so it is a short one.
 HEAD_BYTES = 1 << 20
@@ -27,21 +36,35 @@ FEW_LINES, LONGER = 16, 3
 ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 
 
-def _only_member(stream: IO[bytes]) -> IO[bytes]:
+def _from_zip(stream: IO[bytes]) -> IO[bytes]:
     archive = zipfile.ZipFile(stream)
-    names = [name for name in archive.namelist() if not name.startswith("__MACOSX/")]
-    files = [name for name in names if not name.endswith("/")]
-    if len(files) != 1:
-        raise zipfile.BadZipFile(f"it holds {len(files)} files, not one")
-    return archive.open(files[0])
+    files = {each.filename: each for each in archive.infolist() if not each.is_dir()}
+    return archive.open(_only(files))
 
 
-DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-    b"PK\x03\x04": _only_member,
+def _from_tar(stream: IO[bytes]) -> IO[bytes] | None:
+    archive = tarfile.TarFile(fileobj=stream)
+    return archive.extractfile(_only({each.name: each for each in archive if each.isfile()}))
+
+
+def _only(files: dict[str, Member]) -> Member:
+    """Return an archive's one file, not counting those that macOS adds."""
+    own = [file for name, file in files.items() if not re.search(r"(^|/)(\._|\.DS_Store$)", name)]
+    if len(own) != 1:
+        raise OSError(f"it holds {len(own)} files, not one")
+    return own[0]
+
+
+# How each kind starts, and what opens it. A tar archive comes last: it lies within the others.
+WRAPPINGS: dict[bytes, Callable[[Any], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9](1AY&SY|\x17)": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+    rb"\x28\xb5\x2f\xfd": zstd.open,
+    rb"PK\x03\x04": _from_zip,
+    rb".{257}ustar(  )?\0": _from_tar,
 }
+DAMAGED = (lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error, zstd.ZstdError)
 
 
 @contextmanager
@@ -52,10 +75,10 @@ def open_text(path: str, name: str, encoding: str | None) -> Iterator[tuple[Iter
         with _readable(name):
             stream = _peekable(stream, stack)
             head = stream.peek()
-            for magic, decompress in DECOMPRESSORS.items():
-                if head.startswith(magic):
-                    stream = _peekable(stack.enter_context(decompress(stream)), stack)
-            head = stream.peek()
+            for magic, unpack in WRAPPINGS.items():
+                if re.match(magic, head, re.DOTALL):
+                    stream = _peekable(stack.enter_context(unpack(stream)), stack)
+                    head = stream.peek()
         if not encoding:
             guess = chardet.detect(head, max_bytes=HEAD_BYTES, include_encodings=ENCODINGS)
             encoding = guess["encoding"] or "utf-8"
@@ -99,7 +122,7 @@ def _chunks(stream: IO[Any], name: str) -> Iterator[bytes]:
             while quotes % 2 and room > 0 and rest[-1]:
                 rest.append(take(stream.readline, MAX_LINE_BYTES))
                 quotes, room = quotes + rest[-1].count(b'"'), room - len(rest[-1])
-            yield b"".join([chunk, *rest])
+            yield b"".join([chunk.removeprefix(codecs.BOM_UTF8), *rest])
             size = BATCH_BYTES * (LONGER if chunk.count(b"\n", 0, 1 << 16) < FEW_LINES else 1)
 
 
@@ -109,7 +132,7 @@ def _readable(name: str) -> Iterator[None]:
         yield
     except UnicodeDecodeError as error:
         raise _wrong_encoding(name, error) from None
-    except (EOFError, OSError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.error) as error:
+    except (EOFError, OSError, RuntimeError, *DAMAGED) as error:
         raise ValueError(f"{name} cannot be read: {error}.") from None
 
 
