@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from steepest.objective.losses import LOSSES, loss_names
+from steepest.objective.families import FAMILIES, Family, loss_names
 from steepest.parameters import ClassWeights, Iterations, Mistakes, Regression, Schedule, Steps
 from steepest.parameters.declaration import DECLARED, frozen
 from steepest.parameters.ranges import Number, Range, among
@@ -27,7 +27,11 @@ class Settings(Regression, ClassWeights):
 
     @property
     def classifies(self) -> bool:
-        return LOSSES[self.loss].classifies
+        return self.family.classifies
+
+    @property
+    def family(self) -> Family:
+        return FAMILIES[self.loss]()
 
 
 @frozen

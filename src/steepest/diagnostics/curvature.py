@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from steepest.objective.coordinates import Coordinates
-from steepest.objective.losses import Squared
+from steepest.objective.families import Squared
 from steepest.passes.objective import Objective
 from steepest.rows.arrays import as_matrix, as_weights
 from steepest.rows.base import MemoryRows, Rows
@@ -107,7 +107,7 @@ def _by_lanczos(rows: Rows, settings: Settings, names: Any, steps: int) -> Curva
     coordinates = Coordinates.of(moments, settings)
     objective = Objective(
         rows=rows,
-        loss=Squared(),
+        family=Squared(),
         penalty=coordinates.penalty(0, 0),
         coordinates=replace(coordinates, frame=coordinates.stated),
         weight=moments.weight,

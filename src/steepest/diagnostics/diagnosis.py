@@ -146,10 +146,10 @@ def _arrival(landscape: Landscape, model: Model) -> int | None:
 
 def _rates(objective: Objective, spectrum: Curvature, settings: Descent) -> list[float]:
     """Rates of the series 1, 3, 10, ... down from about where batches of this size diverge."""
-    loss, batch, ridge = objective.loss, settings.batch_size, 2 * float(settings.l2)
-    curvature = loss.most_curvature / 2 * spectrum.largest + ridge
+    loss, batch, ridge = objective.family, settings.batch_size, 2 * float(settings.l2)
+    curvature = loss.max_curvature / 2 * spectrum.largest + ridge
     if batch:
-        one_row = loss.most_curvature * objective.coordinates.stated_row_square()
+        one_row = loss.max_curvature * objective.coordinates.stated_row_square()
         curvature += max(one_row - curvature, 0) / batch
     # Other losses flatten near their optimum, and take rates above their worst case's limit.
     # Single rows are so noisy that their best rate lies far below it.

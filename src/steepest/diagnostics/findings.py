@@ -113,7 +113,7 @@ class Examiner:
     def _oscillation(self) -> str | None:
         spectrum, rate = self._spectrum, self._last_rate
         overshoot = rate * spectrum.largest - 1
-        if not (self._whole and self.objective.loss.quadratic and 0.5 < overshoot <= 1):
+        if not (self._whole and self.objective.family.quadratic and 0.5 < overshoot <= 1):
             return None
         if rate <= spectrum.best_rate:
             return None
@@ -146,7 +146,7 @@ class Examiner:
             sample = self.objective.on(rows.sample(size))
             rows = sample.rows if sample.weight else rows
         found = curvature_of(rows, self.settings, steps=40)
-        factor = self.objective.loss.most_curvature / 2
+        factor = self.objective.family.max_curvature / 2
         ridge = 2 * float(self.settings.l2)
         return Curvature(factor * found.largest + ridge, factor * found.smallest + ridge)
 
@@ -156,7 +156,7 @@ class Examiner:
         largest, coordinates = self._spectrum.largest, self.objective.coordinates
         if self._whole:
             return 2 / largest
-        typical = self.objective.loss.most_curvature * coordinates.stated_row_square()
+        typical = self.objective.family.max_curvature * coordinates.stated_row_square()
         return 2 / (largest + max(typical - largest, 0) / self._batch)
 
     @property

@@ -69,7 +69,7 @@ class Landscape:
         from scipy.interpolate import RectBivariateSpline
 
         objective, frame = self.objective, self.objective.coordinates.frame
-        count = _QUADRATIC_NODES if objective.loss.quadratic else _NODES
+        count = _QUADRATIC_NODES if objective.family.quadratic else _NODES
         xs, ys = (np.linspace(side[0], side[-1], count) for side in (across, up))
         with serial_blas:
             losses = [[objective.evaluate(self._theta(axes, x, y)).loss for x in xs] for y in ys]

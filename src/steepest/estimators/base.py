@@ -18,8 +18,8 @@ from steepest.estimators.warnings import warn
 from steepest.fitting import Problem, Start, fit_problem
 from steepest.inference.summary import Summary
 from steepest.model import file as modelfile
-from steepest.model.fitted import Model, winners
-from steepest.objective.losses import LOSSES, loss_names
+from steepest.model.fitted import Model
+from steepest.objective.families import FAMILIES, loss_names
 from steepest.parameters.declaration import defaults
 from steepest.rows.arrays import as_matrix, as_target, as_vector, as_weights
 from steepest.rows.base import MemoryRows
@@ -192,7 +192,7 @@ class Regressor(RegressorMixin, Estimator):
 def has_probabilities(estimator: "Classifier") -> bool:
     source = estimator.model_.settings if estimator.__sklearn_is_fitted__() else estimator
     name = getattr(source, "loss", "perceptron")
-    if not (name in list(LOSSES) and LOSSES[name].likelihood):
+    if not (name in list(FAMILIES) and FAMILIES[name].has_probabilities):
         raise AttributeError(f"The loss {name!r} gives no probabilities; 'logistic' does.")
     return True
 
@@ -222,5 +222,7 @@ class Classifier(ClassifierMixin, Estimator):
             return metrics.accuracy(y, self.predict(X), sample_weight)
         from steepest.rows.cluster.outputs import accuracy
 
-        chosen = self._apply(lambda model, part: winners(model.scores(part)), X)
+        chosen = self._apply(
+            lambda model, part: model.settings.family.predict(model.scores(part)), X
+        )
         return accuracy(chosen, self.classes_, y, sample_weight)

@@ -7,8 +7,8 @@ from sklearn.utils.metaestimators import available_if
 
 from steepest.estimators.base import Classifier, Estimator, Regressor, has_probabilities
 from steepest.estimators.warnings import warn
-from steepest.model.fitted import Model, probabilities
-from steepest.objective.losses import Logistic
+from steepest.model.fitted import Model
+from steepest.objective.families import Logistic
 from steepest.rows.arrays import as_matrix, as_target, as_vector, as_weights
 from steepest.rows.block import Block
 from steepest.rows.frames import column_names
@@ -125,7 +125,7 @@ class OnlineClassifier(Online, Classifier):
         stream = self._stream or self._opened()
         scores, count = stream.scores(x), len(stream.classes)
         if count != 2:
-            return probabilities(scores[None])[0] if count > 2 else np.ones(1)
+            return Logistic().probabilities(scores[None])[0] if count > 2 else np.ones(1)
         # The slope of a class's loss is the other's probability, and is quicker than a softmax.
         z = scores.item()
-        return np.array([-Logistic.terms(1, z, 0)[1], Logistic.terms(-1, z, 0)[1]])
+        return np.array([-Logistic().terms(1, z)[1], Logistic().terms(-1, z)[1]])

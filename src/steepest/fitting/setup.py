@@ -9,7 +9,7 @@ import numpy as np
 from steepest.fitting.problem import Problem, finished_model
 from steepest.model.fitted import Model
 from steepest.objective.coordinates import Coordinates
-from steepest.objective.losses import Huber, loss_for
+from steepest.objective.families import Huber, Margin
 from steepest.objective.standardizer import Standardizer
 from steepest.passes.objective import Objective
 from steepest.rows.base import Rows
@@ -77,7 +77,7 @@ def set_up(problem: Problem) -> Setup:
 
     l1, l2 = settings.l1, settings.l2
     if l2 == "auto":
-        l2 = settings.classifies / (2 * moments.weight)
+        l2 = settings.family.prior / moments.weight
     known_l1, known_l2 = (0.0 if strength == "cv" else float(strength) for strength in (l1, l2))
     coordinates = Coordinates.of(moments, settings, known_l2)
     if isinstance(settings, PerceptronSettings):
@@ -85,7 +85,7 @@ def set_up(problem: Problem) -> Setup:
         coordinates = replace(coordinates, frame=coordinates.stated)
     objective = Objective(
         rows=rows,
-        loss=loss_for(settings.loss, 0 if counts is None else len(counts)),
+        family=settings.family.for_classes(0 if counts is None else len(counts)),
         penalty=coordinates.penalty(known_l1, known_l2),
         coordinates=coordinates,
         weight=moments.weight,
@@ -94,7 +94,7 @@ def set_up(problem: Problem) -> Setup:
     objective.tally.passes += 1
     if counts is not None:
         objective = _for_classes(objective, counts)
-    if isinstance(objective.loss, Huber):
+    if isinstance(objective.family, Huber):
         objective, delta, guess = _made_robust(objective, settings.delta, known_l1, known_l2)
     if "cv" in (l1, l2):
         l1, l2, path = RowFolds(objective).choose(l1, l2)
@@ -137,10 +137,11 @@ def _by_class(factors: Array, block: Block) -> Block:
 
 def _for_classes(objective: Objective, counts: Array) -> Objective:
     """The objective with its outputs, its best constant model and that model's F₀."""
-    shares = counts / counts.sum()
-    constant = objective.loss.best_constant(shares[1:] if len(shares) == 2 else shares)
+    assert isinstance(objective.family, Margin)
+    family, shares = objective.family, counts / counts.sum()
+    constant = family.link(shares[1:] if len(shares) == 2 else shares)
     objective = replace(objective, constant=constant * objective.intercept)
-    return replace(objective, baseline=objective.loss.of_constant(objective.constant, shares))
+    return replace(objective, baseline=family.null_loss(objective.constant, shares))
 
 
 def _made_robust(
@@ -161,4 +162,4 @@ def _made_robust(
     if bend < 1 / MILD:
         raise ValueError(f"delta={delta:g} is too small for a target that spreads by {scale:.3g}.")
     baseline = sample.baseline(bend) or min(bend, 1) ** 2 / objective.rows.n_rows
-    return replace(objective, loss=Huber(bend), baseline=baseline), float(delta), guess
+    return replace(objective, family=Huber(bend), baseline=baseline), float(delta), guess

@@ -75,7 +75,7 @@ class Verdict:
             warning=warning,
         )
         theta, frame = self.method.weights()
-        if objective.loss.joint and isinstance(self.setup.problem.settings, Direct):
+        if objective.family.joint and isinstance(self.setup.problem.settings, Direct):
             theta = _centred(theta, objective.penalty.absent)
         fields |= {"n_iter": self.epochs, "uncertainty": uncertainty}
         return self.setup.model(theta, frame, report, found, **fields)
@@ -88,7 +88,7 @@ class Verdict:
         )
         objective, point = self.setup.objective, self.method.point
         gap = self.gauge.final(point, thorough=thorough)
-        if gap.reliable or not self.gauge.knows_step(point) or objective.loss.quadratic:
+        if gap.reliable or not self.gauge.knows_step(point) or objective.family.quadratic:
             return gap
         # The quadratic model does not reach to the optimum, so see how far a few steps get.
         nearer = Newton(Gauge(objective, NEAR_ENOUGH), point).approach(_SCOUTING_STEPS)
@@ -116,7 +116,7 @@ class Verdict:
             text = "The budget ran out. Raise max_iter."
         else:
             text = f"The epoch budget ran out. Raise max_epochs, or use {direct}."
-        if objective.loss.quadratic and self.gauge.has_matrix:
+        if objective.family.quadratic and self.gauge.has_matrix:
             model = self.gauge.matrix(self.method.point)
             root = self._by_column(embed(model.factor.root, model.free))
             inflation = float(np.square(root).sum(axis=1).max()) * float(
@@ -132,7 +132,7 @@ class Verdict:
 
     def _uncertainty(self) -> Uncertainty | None:
         objective, point = self.setup.objective, self.method.point
-        loss, (outputs, width) = objective.loss, objective.shape
+        loss, (outputs, width) = objective.family, objective.shape
         if not (loss.quadratic or loss.likelihood) or outputs * width > INFERENCE_LIMIT:
             return None
         if self._gap.value > NEAR_ENOUGH:

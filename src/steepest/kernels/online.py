@@ -17,7 +17,7 @@ from steepest.kernels.formulas import proximal, row_loss
 from steepest.kernels.jit import gather, helper, kernel, specialized
 from steepest.kernels.running import SMALLEST_SCALE, follow, predict, score_of, standardize
 from steepest.kernels.stream_state import AVERAGE, LAST, MEAN, SCALE, TALLY, Rules, State
-from steepest.objective.losses import Loss
+from steepest.objective.families import Family
 from steepest.types import Array
 
 AUTOMATIC = 0.0
@@ -67,7 +67,7 @@ def _track_spread(tally: Any, size: float) -> None:
 
 
 @helper
-def _slopes(loss: Loss, rules: Rules, work: Work, y: float, unit: float, column: int) -> float:
+def _slopes(loss: Family, rules: Rules, work: Work, y: float, unit: float, column: int) -> float:
     """`row_loss` on a column of the scores. A residual is measured in `unit`s."""
     if not rules.classifies:
         work.scores[0, column], y = (work.scores[0, column] - y) / unit, 0.0
@@ -150,7 +150,7 @@ def _fits_floats(state: State) -> bool:
 def _learn(
     state: State,
     rules: Rules,
-    loss: Loss,
+    loss: Family,
     work: Work,
     x: Array,
     y: float,
@@ -227,7 +227,13 @@ def _copy_values(source: Array, into: Array) -> None:
 
 @kernel
 def learn_rows(
-    state: State, rules: Rules, loss: Loss, work: Work, values: Array, outcomes: Array, rate: float
+    state: State,
+    rules: Rules,
+    loss: Family,
+    work: Work,
+    values: Array,
+    outcomes: Array,
+    rate: float,
 ) -> int:
     """Learn all rows or none: return LEARNED, ALARMED or the number of the first that is bad.
 
@@ -263,7 +269,7 @@ def score_row(state: State, rules: Rules, x: Array, scores: Array) -> bool:
 
 
 @cache
-def learner(loss: type[Loss]) -> Any:
+def learner(loss: type[Family]) -> Any:
     """`learn_rows`, compiled for a loss."""
     state, vector, matrix = _EXAMPLE, np.empty(0), np.empty((0, 0))
     work = Work(state, vector, matrix, matrix)

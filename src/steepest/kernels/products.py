@@ -21,7 +21,7 @@ from steepest.kernels.storage import (
     stub,
     weight_of,
 )
-from steepest.objective.losses import Loss
+from steepest.objective.families import Family
 from steepest.types import Array
 
 Figures = tuple[float, float, float, int]
@@ -101,7 +101,7 @@ def _weighted(share: float, value: float) -> float:
 
 
 @helper
-def _counted(figures: Figures, loss: Loss, share: float, value: float, slope: float) -> Figures:
+def _counted(figures: Figures, loss: Family, share: float, value: float, slope: float) -> Figures:
     sloped = (slope != 0) & (share != 0)
     return (
         gather(figures[0], _weighted(share, value)),
@@ -117,7 +117,7 @@ def gradient(
     shift: Array,
     target: Target,
     weight: Array | None,
-    loss: Loss,
+    loss: Family,
     theta: Array,
     z: Array,
     curvature: Array | None,
@@ -174,7 +174,9 @@ def scores(X: Any, shift: Array, tile: int, theta: Array, z: Array) -> None:
 
 
 @kernel
-def slopes(labels: Array, weight: Array | None, loss: Loss, z: Array, curvature: Array) -> Figures:
+def slopes(
+    labels: Array, weight: Array | None, loss: Family, z: Array, curvature: Array
+) -> Figures:
     """For several outputs: turn the scores z, rows × outputs, into weighted slopes."""
     figures, by_output, curvatures = (0.0, 0.0, 0.0, 0), z.T, curvature.T
     for i in range(len(z)):

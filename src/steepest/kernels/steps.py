@@ -16,7 +16,7 @@ from steepest.kernels.formulas import proximal, row_loss
 from steepest.kernels.jit import gather, helper, kernel, prefetch
 from steepest.kernels.products import Target
 from steepest.kernels.storage import HEAD, ONE, coming_row, entry, fetch_row, row_span, weight_of
-from steepest.objective.losses import Loss
+from steepest.objective.families import Family
 from steepest.types import Array
 
 # Rows in random order wait on memory, not arithmetic: ask for them this many steps ahead.
@@ -122,7 +122,7 @@ def take_steps(
     order: Array,
     scaling: Scaling,
     m: Array | None,
-    loss: Loss,
+    loss: Family,
     schedule: Schedule,
     periodic: Periodic,
     work: Work,
@@ -192,7 +192,7 @@ def ascend(
     order: Array,
     scaling: Scaling,
     m: Array | None,
-    loss: Loss,
+    loss: Family,
     inverse_norm: Array,
     gain: float,
     intercept: bool,

@@ -11,7 +11,6 @@ from steepest.inference.uncertainty import Uncertainty
 from steepest.kernels.stream_state import State
 from steepest.linalg.factor import MATRIX_LIMIT
 from steepest.objective.coordinates import Coordinates
-from steepest.objective.losses import LOSSES
 from steepest.objective.standardizer import Standardizer
 from steepest.rows.arrays import as_matrix, refuse_non_finite
 from steepest.rows.base import MemoryRows
@@ -81,18 +80,14 @@ class Model:
         return scores
 
     def predict(self, X: Any) -> Array:
-        scores = self.scores(X)
-        return scores[:, 0] if self.classes is None else self.classes[winners(scores)]
+        found = self.settings.family.predict(self.scores(X))
+        return found if self.classes is None else self.classes[found]
 
     def predict_proba(self, X: Any) -> Array:
         """Rows × classes."""
-        if not LOSSES[self.settings.loss].likelihood:
-            raise ValueError(
-                f"The loss {self.settings.loss!r} gives no probabilities; 'logistic' does."
-            )
-        scores = self.scores(X)
+        found = self.settings.family.probabilities(self.scores(X))
         lone = self.classes is not None and len(self.classes) == 1  # A stream has just begun.
-        return np.ones_like(scores) if lone else probabilities(scores)
+        return np.ones((len(found), 1)) if lone else found
 
     def predict_interval(self, X: Any, level: float = 0.95) -> tuple[Array, Array]:
         """Bounds between which a new row's target falls with probability `level`."""
@@ -181,16 +176,3 @@ class Model:
             refuse_non_finite(X, "X", block.start, self.names)
             row = block.start + int(np.isfinite(scores).all(axis=1).argmin())
             raise ValueError(f"The prediction for row {row} overflows: its values are too large.")
-
-
-def winners(scores: Array) -> Array:
-    """The number of each row's class. A single score speaks for the second of two."""
-    return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)
-
-
-def probabilities(scores: Array) -> Array:
-    """The softmax of each row, exact to rounding however far the scores are from zero."""
-    by_class = np.vstack([np.zeros(len(scores)), scores.T]) if scores.shape[1] == 1 else scores.T
-    with np.errstate(over="ignore", under="ignore"):
-        odds = np.exp(by_class - by_class.max(axis=0))
-    return (odds / odds.sum(axis=0)).T

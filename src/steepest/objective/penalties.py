@@ -1,7 +1,7 @@
-"""The elastic net, l1·Σ|w| + l2·Σw², of which ridge and lasso are the two ends."""
+"""The elastic net with bounds: P(w) = Σ l1·|w| + l2·w², for low ≤ w ≤ high."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,19 +11,24 @@ from steepest.types import Array
 
 
 def proximal(w: Any, l1: Any, l2: Any) -> Any:
-    """The v that minimizes (v − w)²/2 + l1·|v| + l2·v², for numbers or arrays."""
+    """The v that minimizes (v − w)²/2 + l1·|v| + l2·v², for numbers or arrays.
+
+    Under bounds, clipping this gives the minimum between them.
+    """
     return (w - np.minimum(np.maximum(w, -l1), l1)) / (1 + 2 * l2)
 
 
 @dataclass(frozen=True)
 class Penalty:
-    """A strength for each coordinate, because rescaling a column rescales its penalty.
+    """Strengths and bounds for each coordinate, because rescaling a column rescales them.
 
-    The arrays broadcast against the weights θ. Both are zero at the intercept.
+    The arrays broadcast against the weights θ. The intercept has no strength and no bound.
     """
 
     l1: Array
     l2: Array
+    bounds: Array | None = None
+    """The lows and the highs, as two rows; None if all are infinite."""
 
     @cached_property
     def has_l1(self) -> bool:
@@ -34,15 +39,30 @@ class Penalty:
         return bool(self.l2.any())
 
     @property
+    def smooth(self) -> bool:
+        """Whether there is no kink at which a weight could rest."""
+        return not self.has_l1 and self.bounds is None
+
+    @cached_property
     def absent(self) -> Array:
-        """Whether each coordinate is free of both."""
-        return self.l1 + self.l2 == 0
+        """Whether each coordinate is free of all three."""
+        free = self.l1 + self.l2 == 0
+        return free if self.bounds is None else free & np.isinf(self.bounds).all(axis=0)
+
+    @cached_property
+    def coercive(self) -> bool:
+        """Whether it keeps every slope from running off to infinity."""
+        return bool(np.all(np.abs(self.conjugate_domain)[:, 1:] > 0))
 
     def __bool__(self) -> bool:
-        return self.has_l1 or self.has_l2
+        return self.has_l2 or not self.smooth
 
     def __getitem__(self, coordinates: Array | slice) -> "Penalty":
-        return Penalty(self.l1[coordinates], self.l2[coordinates])
+        bounds = None if self.bounds is None else self.bounds[:, coordinates]
+        return Penalty(self.l1[coordinates], self.l2[coordinates], bounds)
+
+    def times(self, factor: float) -> "Penalty":
+        return replace(self, l1=factor * self.l1, l2=factor * self.l2)
 
     def value(self, theta: Array) -> float:
         size = np.abs(theta)
@@ -51,32 +71,78 @@ class Penalty:
     def smooth_gradient(self, theta: Array) -> Array:
         return 2 * self.l2 * theta
 
-    def steepest(self, theta: Array, gradient: Array) -> Array:
-        """The shortest subgradient of F, from the gradient of its smooth part."""
-        if not self.has_l1:
-            return gradient
-        at_zero = proximal(gradient, self.l1, 0)
-        return np.where(theta == 0, at_zero, gradient + self.l1 * np.sign(theta))
+    def project(self, theta: Array) -> Array:
+        """The nearest weights within the bounds."""
+        return theta if self.bounds is None else np.clip(theta, *self.bounds)
 
-    def orthant_step(self, theta: Array, steepest: Array, step: Array) -> Array:
-        """θ + step, with weights held at zero where they would cross it or leave it uphill."""
+    def proximal(self, theta: Array, rate: float) -> Array:
+        """The v that minimizes ‖v − θ‖²/2 + rate·P(v)."""
+        return self.project(proximal(theta, rate * self.l1, rate * self.l2))
+
+    def at_kink(self, theta: Array) -> Array:
+        """Whether each weight rests at zero under l1, or on a bound."""
+        resting = (theta == 0) & (self.l1 > 0)
+        if self.bounds is not None:
+            resting |= (theta <= self.bounds[0]) | (theta >= self.bounds[1])
+        return resting
+
+    def subgradient(self, theta: Array, gradient: Array) -> Array:
+        """The shortest subgradient of F, from the gradient of its smooth part."""
+        if self.has_l1:
+            at_zero = proximal(gradient, self.l1, 0)
+            gradient = np.where(theta == 0, at_zero, gradient + self.l1 * np.sign(theta))
+        if self.bounds is not None:
+            held = np.where(gradient > 0, theta <= self.bounds[0], theta >= self.bounds[1])
+            gradient = np.where(held, 0, gradient)
+        return gradient
+
+    def orthant_step(self, theta: Array, subgradient: Array, step: Array) -> Array:
+        """θ + step, with weights held at a kink where they would cross it or leave it uphill."""
         moved = theta + step
         if self.has_l1:
-            side = np.where(theta == 0, -steepest, theta)
+            side = np.where(theta == 0, -subgradient, theta)
             moved[(moved * np.sign(side) <= 0) & (self.l1 > 0)] = 0
-        return moved
+        return self.project(moved)
 
-    def duality_gap(self, theta: Array, pull: Array, loss: float, slack: float) -> float:
-        """A proven bound on F(θ) − F*, from slopes α for the rows that are dual feasible.
+    @cached_property
+    def conjugate_domain(self) -> Array:
+        """The least and the greatest u at which P*(u) = sup u·w − P(w) is finite, as two rows."""
+        reach = np.where(self.l2 > 0, math.inf, self.l1)
+        ends = np.array([-reach, reach])
+        if self.bounds is None:
+            return ends
+        return np.where(np.isinf(self.bounds), ends, [[-math.inf], [math.inf]])
 
-        `pull` is −Aᵀα, `loss` the mean loss at θ, and `slack` bounds the loss's own
-        Fenchel–Young gap at α. Where l2 is zero the pull may not exceed l1, so α is scaled by the
-        largest t ≤ 1 that fits; since no loss is negative, that costs at most (1 − t)·loss.
+    def fenchel_young(self, theta: Array, u: Array) -> float:
+        """P(θ) + P*(u) − u·θ, for u in the conjugate's domain."""
+        excess = proximal(u, self.l1, 0)
+        with np.errstate(all="ignore"):
+            best = self.project(np.where(excess == 0, 0, excess / (2 * self.l2)))
+        kinks = self.l1 * (np.abs(theta) - np.abs(best))
+        return max(float((kinks + (theta - best) * (self.l2 * (theta + best) - u)).sum()), 0.0)
+
+    def duality_gap(self, theta: Array, u: Array, loss: float, loss_gap: float) -> float:
+        """A bound on F(θ) − F*, from a dual point α in the domain of the loss's conjugate.
+
+        u is −Aᵀα, `loss` the mean loss at θ, and `loss_gap` its mean Fenchel–Young gap at α.
+        If u is outside the domain of P*, α is scaled by the largest t ≤ 1 that brings it in. No
+        loss is negative, so by convexity that costs at most (1 − t)·loss.
         """
-        over = (self.l2 == 0) & (np.abs(pull) > self.l1)
-        t = float((self.l1 / np.abs(pull)).min(initial=1, where=over))
-        held = np.clip(t * pull, -self.l1, self.l1)
-        curved = np.where(self.l2 > 0, 4 * self.l2, math.inf)
-        mismatch = self.l1 * np.abs(theta) - held * theta
-        mismatch += (t * pull - held - self.smooth_gradient(theta)) ** 2 / curved
-        return (1 - t) * loss + t * slack + float(mismatch.sum())
+        inside = np.clip(u, *self.conjugate_domain)
+        t = float(np.divide(inside, u, out=np.ones(u.shape), where=inside != u).min(initial=1))
+        scaled = np.clip(t * u, *self.conjugate_domain)
+        return (1 - t) * loss + (t * loss_gap if t else 0) + self.fenchel_young(theta, scaled)
+
+
+@dataclass(frozen=True)
+class PenaltyProfile:
+    """How a penalty differs from column to column. None stands for no difference."""
+
+    l1_factors: Array | None = None
+    l2_factors: Array | None = None
+    bounds: Array | None = None
+    """The lows and the highs of the slopes in raw units, as two rows."""
+
+    def with_columns(self, columns: Array) -> "PenaltyProfile":
+        parts = self.l1_factors, self.l2_factors, self.bounds
+        return PenaltyProfile(*(None if part is None else part[..., columns] for part in parts))

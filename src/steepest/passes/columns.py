@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from steepest.kernels.coordinates import descend_by_columns
-from steepest.objective.losses import Loss
+from steepest.objective.families import Family
 from steepest.passes.gradients import Scoring
 from steepest.rows.block import Block
 from steepest.rows.layouts import compressed
@@ -32,20 +32,20 @@ class ColumnHessian:
     """Aᵀ·D·A + diag(ridge) in the flattened θ, at a cost that follows the non-zeros of A."""
 
     def __init__(
-        self, blocks: list[Any], curvatures: list[Array], weight: float, loss: Loss, ridge: Array
+        self, blocks: list[Any], curvatures: list[Array], weight: float, loss: Family, ridge: Array
     ) -> None:
         from scipy import sparse
 
         self._rows = sparse.vstack(blocks, format="csr") / weight**0.5
         self._columns = self._rows.T.tocsr()
         self._curvature, self._loss, self._ridge = np.vstack(curvatures), loss, ridge
-        own = loss.own_curvature(self._curvature)
+        own = loss.hessian_diagonal(self._curvature)
         self.diagonal = (self._columns.power(2) @ own).T.ravel() + ridge
         self._rng = np.random.default_rng(0)
 
     def times(self, vector: Array) -> Array:
         z = self._rows @ vector.reshape(self._curvature.shape[1], -1).T
-        bent = self._loss.bend(self._curvature, z)
+        bent = self._loss.hessian_product(self._curvature, z)
         return (self._columns @ bent).T.ravel() + self._ridge * vector
 
     def descend(self, l1: Array, moving: Array, theta: Array, gradient: Array) -> None:

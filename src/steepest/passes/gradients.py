@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from steepest.kernels import products
-from steepest.objective.losses import Loss
+from steepest.objective.families import Family
 from steepest.objective.standardizer import Standardizer
 from steepest.rows import tiles
 from steepest.rows.block import Block
@@ -58,7 +58,7 @@ class Scoring:
     """A loss at given weights: what a block needs for its gradient and its curvature."""
 
     folding: Folding
-    loss: Loss
+    family: Family
     folded: Array
     token: object
     """Equal only for equal weights, so that a block can tell whose curvatures it holds."""
@@ -66,7 +66,7 @@ class Scoring:
     def gradient(self, block: Block) -> tuple[products.Figures, Array]:
         """The sums over the losses, and the folded gradient."""
         frame, shift, theta = self.folding.frame, self.folding.shift, self.folded
-        curvature = None if self.loss.quadratic else np.empty((len(block), len(theta)))
+        curvature = None if self.family.quadratic else np.empty((len(block), len(theta)))
         found = []
         if len(theta) == 1:
             total = scratch(*theta.shape)
@@ -76,7 +76,7 @@ class Scoring:
                 kept = None if curvature is None else block.rows_of(part, curvature)[:, 0]
                 found.append(
                     products.gradient(
-                        X, shift, target, weight, self.loss, theta[0], z, kept, total[0]
+                        X, shift, target, weight, self.family, theta[0], z, kept, total[0]
                     )
                 )
         else:
@@ -88,15 +88,15 @@ class Scoring:
                     frozen(part.weight),
                     block.rows_of(part, curvature),
                 )
-                found.append(products.slopes(y, weight, self.loss, z, kept))
+                found.append(products.slopes(y, weight, self.family, z, kept))
                 _multiply_back(A, z, total)
         block.memo["curvature"] = self.token, curvature
         return reduce(add, found), total
 
     def curvature(self, block: Block) -> Array:
         """Rows × outputs."""
-        if self.loss.quadratic:
-            return np.full((len(block), 1), self.loss.most_curvature)
+        if self.family.quadratic:
+            return np.full((len(block), 1), self.family.max_curvature)
         token, curvature = block.memo.get("curvature", (None, None))
         if token != self.token:
             self.gradient(block)
@@ -105,7 +105,7 @@ class Scoring:
 
     def hessian_product(self, direction: Array, block: Block) -> Array:
         """The block's weighted Hessian times a folded direction."""
-        shift, loss = self.folding.shift, self.loss
+        shift, loss = self.folding.shift, self.family
         if len(direction) == 1:
             total = scratch(*direction.shape)
             for part, X in layouts(block, shift):
@@ -114,10 +114,10 @@ class Scoring:
                 products.hessian_product(
                     X, shift, len(part), weight, kept, direction[0], z, total[0]
                 )
-            return total * loss.most_curvature if loss.quadratic else total
+            return total * loss.max_curvature if loss.quadratic else total
         total, curvature = np.zeros_like(direction), self.curvature(block)
         for part, A, z in _scored(block, shift, direction):
-            z = loss.bend(block.rows_of(part, curvature), z)
+            z = loss.hessian_product(block.rows_of(part, curvature), z)
             _multiply_back(A, z if part.weight is None else z * part.weight[:, None], total)
         return total
 
@@ -126,7 +126,7 @@ class Scoring:
         frame = self.folding.frame
         shift, unit = np.append(self.folding.shift, 0), np.append(frame.x_scale, 1)
         rest = frame.sparse_centring[1] / frame.x_scale if block.sparse else 0
-        own = self.loss.own_curvature(self.curvature(block)).mean(axis=1)
+        own = self.family.hessian_diagonal(self.curvature(block)).mean(axis=1)
         weight, first, second = column_sums(block.reweighted(own), shift, unit)
         return np.append(weight, second[:-1] - rest * (2 * first[:-1] - rest * weight))
 

@@ -16,7 +16,7 @@ _MANY_PAIRS = 10
 
 def hessian(scoring: Scoring, basis: Array | None, block: Block) -> Array:
     """The weighted Hessian in the flattened θ, or its projection on the columns of `basis`."""
-    frame, loss, (outputs, width) = scoring.folding.frame, scoring.loss, scoring.folded.shape
+    frame, loss, (outputs, width) = scoring.folding.frame, scoring.family, scoring.folded.shape
     if loss.joint:
         curvature = scoring.curvature(block)
         if basis is None:
@@ -24,7 +24,7 @@ def hessian(scoring: Scoring, basis: Array | None, block: Block) -> Array:
         return _joint_projection(frame, basis.reshape(outputs, width, -1), block, curvature)
 
     own = [block] if loss.quadratic else list(map(block.reweighted, scoring.curvature(block).T))
-    factor = loss.most_curvature if loss.quadratic else 1
+    factor = loss.max_curvature if loss.quadratic else 1
     if basis is not None:
         bases = basis.reshape(outputs, width, -1)
         return factor * reduce(np.add, map(partial(tiles.projected_gram, frame), bases, own))
@@ -36,16 +36,18 @@ def hessian(scoring: Scoring, basis: Array | None, block: Block) -> Array:
 
 def untrusted(scoring: Scoring, folded_move: Array, block: Block) -> int:
     """How many scores the step takes beyond where the quadratic model can be trusted."""
-    folding, loss, outputs = scoring.folding, scoring.loss, len(folded_move)
+    folding, loss, outputs = scoring.folding, scoring.family, len(folded_move)
     move = scores(folding, folded_move, block)
 
-    def before() -> tuple[Array, Array]:
-        y = block.y[:, None]
+    y = loss.response(folding.frame.target(block.y[:, None]), np.arange(outputs) + (outputs == 1))
+    if loss.likelihood:
+        beyond = (move.max(axis=1, keepdims=True) - move if loss.joint else np.abs(move)) > 0.5
+    else:
+        z = scores(folding, scoring.folded, block)
         if loss.classifies:
-            y = np.where(y == np.arange(outputs) + (outputs == 1), 1, -1)
-        return folding.frame.target(y), scores(folding, scoring.folded, block)
-
-    beyond = ~loss.trusts(move, before)
+            beyond = (y * z < 1) & (y * (z + move) > 1)
+        else:
+            beyond = (np.abs(z - y) <= loss.delta) & (np.abs(z + move - y) > loss.delta)
     return int(np.count_nonzero(beyond if block.weight is None else beyond[block.weight > 0]))
 
 

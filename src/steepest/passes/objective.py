@@ -12,7 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 from steepest.objective.coordinates import Coordinates
-from steepest.objective.losses import Loss, Squared
+from steepest.objective.families import Family, Squared
 from steepest.objective.penalties import Penalty
 from steepest.passes import gradients, hessians
 from steepest.passes.columns import ColumnHessian, gathered
@@ -62,7 +62,7 @@ class Tally:
 @dataclass(frozen=True)
 class Objective:
     rows: Rows
-    loss: Loss
+    family: Family
     penalty: Penalty
     coordinates: Coordinates
     weight: float
@@ -82,11 +82,11 @@ class Objective:
 
     @cached_property
     def quadratic(self) -> bool:
-        return self.loss.quadratic and not self.penalty.has_l1
+        return self.family.quadratic and not self.penalty.has_l1
 
     @property
     def may_lack_minimum(self) -> bool:
-        return self.loss.likelihood and not self.penalty
+        return self.family.likelihood and not self.penalty
 
     def flat_model(self) -> Array:
         theta = np.zeros(self.shape)
@@ -100,7 +100,7 @@ class Objective:
     def evaluate(self, theta: Array) -> Point:
         """One pass for the loss and its gradient."""
         scoring = gradients.Scoring(
-            self._folding, self.loss, self._folding.fold(theta), next(_tokens)
+            self._folding, self.family, self._folding.fold(theta), next(_tokens)
         )
         (loss, capped, wrong_weight, wrong), total = self.total(scoring.gradient)
         loss, size, mistakes = loss / self.weight, capped / self.weight, (wrong_weight, wrong)
@@ -122,11 +122,11 @@ class Objective:
     def column_hessian(self, point: Point, columns: Array, ridge: Array) -> ColumnHessian:
         """The Hessian on some sparse columns, not centred, which are gathered in memory."""
         parts = self.total(partial(gathered, self._scoring(point), columns))
-        return ColumnHessian(*parts, self.weight, self.loss, ridge)
+        return ColumnHessian(*parts, self.weight, self.family, ridge)
 
     def trusts(self, point: Point, move: Array) -> bool:
         """Whether the quadratic model at the point proves a bound with this step; see `Loss`."""
-        if self.loss.quadratic:
+        if self.family.quadratic:
             return True
         folded = self._folding.fold(move)
         return not self.total(partial(hessians.untrusted, self._scoring(point), folded))
@@ -159,7 +159,7 @@ class Objective:
     def least_squares(self) -> "Objective":
         """Plain least squares on the same rows, whose Hessian (2/n)·AᵀA bounds every other."""
         penalty = self.coordinates.penalty(0, 0)
-        return replace(self, loss=Squared(), penalty=penalty, constant=np.zeros(1))
+        return replace(self, family=Squared(), penalty=penalty, constant=np.zeros(1))
 
     @cached_property
     def _folding(self) -> gradients.Folding:
@@ -169,7 +169,9 @@ class Objective:
         if point is not None and point.scoring is not None:
             return point.scoring
         theta = np.zeros(self.shape) if point is None else point.theta
-        return gradients.Scoring(self._folding, self.loss, self._folding.fold(theta), next(_tokens))
+        return gradients.Scoring(
+            self._folding, self.family, self._folding.fold(theta), next(_tokens)
+        )
 
     def _mean(self, total: Array) -> Array:
         total = self._folding.unfold(total)

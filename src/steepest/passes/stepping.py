@@ -10,7 +10,7 @@ from steepest.kernels import draws, steps
 from steepest.kernels.products import Target
 from steepest.kernels.steps import Periodic, Schedule
 from steepest.kernels.storage import ColumnMajor, Compressed, RowMajor
-from steepest.objective.losses import Loss
+from steepest.objective.families import Family
 from steepest.objective.standardizer import Standardizer
 from steepest.passes.gradients import Folding
 from steepest.rows.base import MemoryRows
@@ -43,7 +43,7 @@ def shuffle(order: Array, rng: np.random.Generator | None) -> Array:
 class Stepper:
     """Steps for one loss, on rows standardized by `frame`."""
 
-    def __init__(self, frame: Standardizer, loss: Loss, outputs: int, sparse: bool) -> None:
+    def __init__(self, frame: Standardizer, loss: Family, outputs: int, sparse: bool) -> None:
         self._frame, self._loss, self._outputs = frame, loss, outputs
         self._m = frame.sparse_centring[1] * frame.inverse if sparse else None
         m_square = 0.0 if self._m is None else float(self._m @ self._m)

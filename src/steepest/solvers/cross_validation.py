@@ -151,7 +151,7 @@ class RowFolds(Folds):
             for held in (True, False)
         ]
         self._held, self._kept = sides[0], [*sides[1], objective]
-        if math.isfinite(objective.loss.delta):
+        if math.isfinite(objective.family.delta):
             tamed = partial(_tamed, objective.coordinates.frame)
             self._held = [replace(held, rows=held.rows.map(tamed)) for held in self._held]
         self.weights = np.array([held.weight for held in self._held])

@@ -38,7 +38,7 @@ class Method(ABC):
 
     def stated_gradient(self) -> Array:
         """The shortest subgradient of F in the coordinates in which F is stated."""
-        steepest = self.objective.penalty.steepest(self.point.theta, self.point.gradient)
+        steepest = self.objective.penalty.subgradient(self.point.theta, self.point.gradient)
         return self.objective.coordinates.stated_gradient(steepest)
 
 
@@ -72,7 +72,10 @@ class Recorder:
             coordinates.unit,
             method.stated_gradient(),
         )
-        loss, value = point.loss * scale * scale, point.value * unit * unit
+        loss, value = (
+            coordinates.in_units(point.loss, scale),
+            coordinates.in_units(point.value, unit),
+        )
         if self.keep_path == "epoch":
             self.keep(*method.weights())
         self.entries.append((loss, value, float(np.vdot(gradient, gradient)) ** 0.5, method.rate))

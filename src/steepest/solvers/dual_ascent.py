@@ -32,7 +32,7 @@ def dual_start(objective: Objective, tol: float) -> Array | None:
     stretch = np.append(1, size * np.sqrt(l2))
     gain, outputs = size**2 / (2 * objective.weight), objective.shape[0]
     even = replace(frame, x_scale=frame.x_scale * stretch[1:])
-    stepper = Stepper(even, objective.loss, outputs, rows.sparse)
+    stepper = Stepper(even, objective.family, outputs, rows.sparse)
     piece, rng = next(rows.pieces(None)), np.random.default_rng(0)
     if not stepper.reads_in_place(piece):
         return None

@@ -51,7 +51,7 @@ class Gauge:
         self._gap: tuple[Point, Gap] | None = None
         self._value = -math.inf
         # F − F* ≥ ‖gradient‖²/(2·trace of the Hessian), so no proof is tried before it can hold.
-        trace = (objective.loss.most_curvature + 2 * objective.penalty.l2).sum()
+        trace = (objective.family.max_curvature + 2 * objective.penalty.l2).sum()
         self._excess_per_square = self._least_per_square = 1 / (2 * float(trace))
 
     def close(self, point: Point, expected: float | None = None) -> bool:
@@ -64,7 +64,7 @@ class Gauge:
             if isinstance(self._model, MatrixModel):
                 expected = self._model.step(point).decrease
         # A bound is looser than the guess, and a failed proof costs more than a step.
-        return expected * (1 if self.objective.loss.quadratic else 3) <= allowed
+        return expected * (1 if self.objective.family.quadratic else 3) <= allowed
 
     def allowed(self, point: Point) -> float:
         """The most that F − F* may be."""
@@ -80,7 +80,7 @@ class Gauge:
         """The gap to report. Unless `thorough`, finding it may cost only a little of the run."""
         objective = self.objective
         known = self._gap is not None and self._gap[0] is point
-        kept = objective.loss.quadratic and self.has_matrix
+        kept = objective.family.quadratic and self.has_matrix
         small = objective.rows.n_values * min(self.price, _FAIR_PRICE) < 2**24
         if thorough or known or kept or small or objective.tally.passes > 20 * self.price:
             return self.measure(point)
@@ -94,7 +94,7 @@ class Gauge:
         model = self._model
         if isinstance(model, ProductModel) and model.products > self.price:
             self._by_matrix, model = True, None
-        lasting = self.objective.loss.quadratic and isinstance(model, MatrixModel)
+        lasting = self.objective.family.quadratic and isinstance(model, MatrixModel)
         if model is None or not (model.point is point or lasting):
             model = (MatrixModel if self._by_matrix else ProductModel)(self.objective, point)
             self._model = model
@@ -132,7 +132,7 @@ class Gauge:
         elif ceiling <= self.allowed(point):
             gap = Gap(self._relative(point, ceiling), certified=True, reliable=True)
         else:
-            excess = max(2 * objective.loss.slack * step.decrease, 0)
+            excess = max(2 * (1 if objective.family.likelihood else 0.5) * step.decrease, 0)
             gap = Gap(self._relative(point, excess), certified=False, reliable=False)
         if objective.may_lack_minimum and not gap.reliable:
             self._look_for_separation(point, step)
@@ -158,7 +158,7 @@ class Gauge:
         """Newton's decrease, from a few products with the Hessian of a sample of the rows."""
         objective = self.objective
         sample = objective.on(objective.rows.sample(max(objective.rows.n_rows // 64, 1000)))
-        steepest = objective.penalty.steepest(point.theta, point.gradient)
+        steepest = objective.penalty.subgradient(point.theta, point.gradient)
         # A sample misses directions, and must not take them for flat.
         ridge = 2 * objective.penalty.l2 + objective.rows.n_columns / sample.rows.n_rows / 2
         here = sample.evaluate(point.theta)
@@ -172,7 +172,7 @@ class Gauge:
         return float(along @ np.linalg.lstsq(np.array(basis) @ np.array(images).T, along)[0]) / 2
 
     def _square(self, point: Point) -> float:
-        steepest = self.objective.penalty.steepest(point.theta, point.gradient)
+        steepest = self.objective.penalty.subgradient(point.theta, point.gradient)
         return float(np.vdot(steepest, steepest))
 
     def _relative(self, point: Point, excess: float) -> float:

@@ -60,7 +60,7 @@ def minimize_with_l1(
     penalty = Penalty(np.ascontiguousarray(l1), np.zeros(len(l1)))
     root = np.sqrt(hessian.diagonal.clip(0))
     theta, slope = start.copy(), gradient.copy()
-    violation = penalty.steepest(theta, slope)
+    violation = penalty.subgradient(theta, slope)
     enough = leave * np.linalg.norm(violation)
     for turn in range(_ROUNDS):
         before = theta.copy()
@@ -72,7 +72,7 @@ def minimize_with_l1(
         if turn < _HASTY_ROUNDS or np.count_nonzero(theta) == np.count_nonzero(before):
             hessian.descend(penalty.l1, (theta != 0) | (np.abs(slope) >= 0.9 * l1), theta, slope)
         slope = gradient + hessian.times(theta - start)
-        violation = penalty.steepest(theta, slope)
+        violation = penalty.subgradient(theta, slope)
         sizes = np.abs(gradient) + l1 + root * (root @ (np.abs(theta) + np.abs(start)))
         rounding = np.abs(violation) <= 16 * EPSILON * sizes
         if rounding.all() or np.linalg.norm(violation) <= enough or np.array_equal(theta, before):

@@ -19,7 +19,7 @@ def line_search(
 ) -> tuple[Point, float] | None:
     """A better point θ + t·move and its t, trying t = 1 first; None if there is none."""
     penalty, theta = objective.penalty, point.theta
-    steepest = penalty.steepest(theta, point.gradient)
+    steepest = penalty.subgradient(theta, point.gradient)
     best: tuple[Point, float] | None = None
     length, least, shortened = 1.0, 0.0, False
     for _ in range(_TRIES):

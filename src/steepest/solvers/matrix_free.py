@@ -31,11 +31,13 @@ class ProductModel:
         objective, penalty = self.objective, self.objective.penalty
         if penalty.has_l1 and (step := self._step_with_l1(point, allowed, damping)):
             return step
-        steepest = penalty.steepest(point.theta, point.gradient)
+        steepest = penalty.subgradient(point.theta, point.gradient)
         move, product, residual = self._solve(point, steepest, allowed, damping)
         step = self._bounded(point, move, product, None if damping else allowed)
         if not penalty and not damping:
-            cautious = 4 * objective.loss.slack * step.decrease + self._shortfall(point, residual)
+            cautious = 4 * (
+                1 if objective.family.likelihood else 0.5
+            ) * step.decrease + self._shortfall(point, residual)
             return step._replace(bound=cautious, proven=False)
         return step._replace(keeps_signs=penalty.has_l1)
 
@@ -96,9 +98,9 @@ class ProductModel:
 
     @cached_property
     def _diagonal(self) -> Array:
-        if self.objective.loss.quadratic:
+        if self.objective.family.quadratic:
             spread = np.append(1, self.objective.coordinates.spread)
-            return self.objective.loss.most_curvature * np.where(spread > 0, spread**2, 1)
+            return self.objective.family.max_curvature * np.where(spread > 0, spread**2, 1)
         diagonal = self.objective.hessian_diagonal(self.point)
         # Where little curvature is left, the diagonal says more about rounding than about F.
         return np.maximum(diagonal, 0) + 1e-2 * diagonal.mean() + 1e-30

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from steepest.objective.losses import SquaredHinge
+from steepest.objective.families import SquaredHinge
 from steepest.objective.penalties import Penalty
 from steepest.passes.objective import Objective, Point
 from steepest.solvers.driver import Method, Recorder, Rule, run
@@ -74,12 +74,12 @@ class Newton(Method):
         self.point, self.rate = found
 
         if self.rate < 0.1 and not (
-            self.objective.loss.likelihood or self.objective.penalty.has_l2
+            self.objective.family.likelihood or self.objective.penalty.has_l2
         ):
             self._damping = max(self._damping / self.rate, _LEAST_DAMPING / self.rate)
         elif self.rate >= 1:
             self._damping *= (self._damping > _LEAST_DAMPING) / 10 / self.rate
-        if self.objective.rows.n_values > _SMALL and not self.objective.loss.quadratic:
+        if self.objective.rows.n_values > _SMALL and not self.objective.family.quadratic:
             model = self._stand_in or gauge.model(before)
             if isinstance(model, MatrixModel):
                 self._stand_in = model.updated(before, self.point)
@@ -111,7 +111,7 @@ class Newton(Method):
 
     def _unbounded(self, step: Step) -> bool:
         """Whether the model falls without end, as where all of a column's rows are outliers."""
-        if self.objective.loss.quadratic or self.objective.loss.likelihood:
+        if self.objective.family.quadratic or self.objective.family.likelihood:
             return False
         far = step.bound >= min(self.point.value, _FAR * self._gauge.allowed(self.point))
         return far and self._gauge.close(self.point, step.decrease)
@@ -133,7 +133,7 @@ def start_newton(gauge: Gauge, guess: Array | None = None) -> Newton:
             start = objective.evaluate(found.theta)
             if start.size < objective.baseline * 1.1:
                 return Newton(gauge, start, rough.matrix(found).under(objective, start))
-    if isinstance(objective.loss, SquaredHinge) and _is_wide(objective):
+    if isinstance(objective.family, SquaredHinge) and _is_wide(objective):
         guess = dual_start(objective, gauge.tol)
     return Newton.at(gauge, _eased_in(objective) if guess is None else guess)
 
@@ -148,7 +148,7 @@ def _eased_in(objective: Objective) -> Array:
     Such a table can be fitted almost exactly, which leaves many rows at the kink of a loss, or
     many weights at the kink of l1. Newton's method passes only a few kinks at each step.
     """
-    theta, penalty, loss = objective.flat_model(), objective.penalty, objective.loss
+    theta, penalty, loss = objective.flat_model(), objective.penalty, objective.family
     kinked = penalty.has_l1 or (penalty.has_l2 and not (loss.quadratic or loss.likelihood))
     if not kinked or not _is_wide(objective):
         return theta

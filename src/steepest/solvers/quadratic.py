@@ -35,7 +35,7 @@ def step_from(objective: Objective, point: Point, move: Array, pull: Array, curv
     change = float(np.vdot(point.gradient + penalty.l2 * move, move)) + curved / 2
     if penalty.has_l1:
         change += float((penalty.l1 * (np.abs(theta + move) - np.abs(theta))).sum())
-    slack = objective.loss.slack * max(curved, 0)
+    slack = (1 if objective.family.likelihood else 0.5) * max(curved, 0)
     return Step(move, -change, penalty.duality_gap(theta, pull, point.loss, slack))
 
 
@@ -65,7 +65,7 @@ class MatrixModel:
         self.exact = hessian is None
         free = np.ones(objective.shape, bool)
         free[:, 0] = objective.intercept
-        if objective.loss.joint:
+        if objective.family.joint:
             # Adding one vector to every output changes nothing, so one output may stand still.
             free[0] &= ~objective.penalty.absent
         self.free, self._places = free.ravel(), np.flatnonzero(free)
@@ -142,7 +142,7 @@ class MatrixModel:
 
     def _in_range(self, point: Point, gradient: Array, factor: Factor) -> bool:
         """False if F has a slope in a direction in which the model has no curvature."""
-        if self.objective.loss.quadratic or factor.null is None or not factor.null.size:
+        if self.objective.family.quadratic or factor.null is None or not factor.null.size:
             return True
         noise = 1e-10 + self.objective.coordinates.resolution.max()
         usual_slope = math.sqrt(min(point.size, self.objective.baseline))

@@ -44,7 +44,7 @@ class QuasiNewton(Method):
 
     def _descend(self) -> bool:
         point = self.point
-        steepest = self.objective.penalty.steepest(point.theta, point.gradient)
+        steepest = self.objective.penalty.subgradient(point.theta, point.gradient)
         found = line_search(self.objective, point, self._direction(steepest), keep_signs=True)
         if found:
             self._move_to(found[0])
@@ -72,7 +72,7 @@ class QuasiNewton(Method):
         if pairs:
             bent *= pairs[-1][2] / (pairs[-1][1] @ pairs[-1][1])
         else:
-            bent /= self.objective.loss.most_curvature + 2 * self.objective.penalty.l2.max()
+            bent /= self.objective.family.max_curvature + 2 * self.objective.penalty.l2.max()
         for (step, change, curvature), amount in zip(pairs, reversed(amounts), strict=True):
             bent += (amount - change @ bent / curvature) * step
         direction = np.zeros(steepest.size)

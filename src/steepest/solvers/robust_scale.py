@@ -51,8 +51,8 @@ class TargetSample:
         theta = objective.flat_model()
         count = max(objective.weight, int(np.count_nonzero(self._weight)))
         for _ in range(_MOST_ROUNDS):
-            loss = objective.loss._replace(delta=delta)
-            gauge = Gauge(replace(objective, loss=loss, baseline=self.baseline(delta, 0)), 1e-8)
+            loss = objective.family._replace(delta=delta)
+            gauge = Gauge(replace(objective, family=loss, baseline=self.baseline(delta, 0)), 1e-8)
             theta = Newton.at(gauge, theta).approach().theta
             # Each weight can make one residual vanish, so that many of the smallest are skipped.
             skipped = np.count_nonzero(theta) / count

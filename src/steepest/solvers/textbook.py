@@ -77,7 +77,7 @@ class RowByRow(Method):
     @cached_property
     def _stepper(self) -> Stepper:
         objective = self.objective
-        loss = objective.loss._replace(delta=objective.loss.delta * objective.coordinates.unit)
+        loss = objective.family._replace(delta=objective.family.delta * objective.coordinates.unit)
         return Stepper(self._frame, loss, objective.shape[0], objective.rows.sparse)
 
 
@@ -112,7 +112,7 @@ class Textbook(RowByRow):
         self._last_value = self.point.value
 
     def stated_gradient(self) -> Array:
-        return self._penalty.steepest(self._theta, self._gradient)
+        return self._penalty.subgradient(self._theta, self._gradient)
 
     def _arrive(self) -> None:
         self.point = self._evaluate(self._theta)
@@ -131,7 +131,7 @@ class Textbook(RowByRow):
 
         if value <= _RUNAWAY * objective.baseline or value <= _RUNAWAY * self._start_value:
             return False
-        if objective.loss.bounded_slope and self.rate * float(settings.l2) <= 1:
+        if objective.family.lipschitz and self.rate * float(settings.l2) <= 1:
             return False
         if value > _HOPELESS * self._start_value or epoch + 1 == settings.max_epochs:
             return True

@@ -29,7 +29,7 @@ class VarianceReduced:
         self._objective, self._batch = objective, batch
         self._rng = np.random.default_rng(settings.random_state) if settings.shuffle else None
         rows, (outputs, width) = objective.rows, objective.shape
-        self._stepper = Stepper(objective.coordinates.frame, objective.loss, outputs, rows.sparse)
+        self._stepper = Stepper(objective.coordinates.frame, objective.family, outputs, rows.sparse)
         self._period = math.ceil(_AMORTIZE * width / (batch * (rows.n_values / rows.n_rows + 1)))
 
         # The mean row's squared norm, and the largest eigenvalue of AᵀA/n, which it bounds.
@@ -37,7 +37,7 @@ class VarianceReduced:
         if batch > 1:
             sample = objective.on(rows.sample(max(rows.n_rows // 16, 10_000))).least_squares()
             largest = min(extreme_eigenvalues(sample, steps=8)[1] / 2, typical) or typical
-        curvature = objective.loss.most_curvature * (largest + (typical - largest) / batch)
+        curvature = objective.family.max_curvature * (largest + (typical - largest) / batch)
         self.rate = _SAFETY / curvature
 
     def run(self, point: Point) -> Array:

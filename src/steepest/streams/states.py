@@ -8,7 +8,7 @@ from steepest.kernels import stream_state as at
 from steepest.kernels.online import mix_rows
 from steepest.kernels.stream_state import Rules, State
 from steepest.model.fitted import Model
-from steepest.objective.losses import Huber, loss_for
+from steepest.objective.families import Huber
 from steepest.objective.standardizer import Standardizer
 from steepest.settings import Epochs, PerceptronSettings
 from steepest.types import Array
@@ -19,15 +19,18 @@ _RUNAWAY = 1e6
 
 def rules_for(settings: Epochs, n_classes: int, delta: float | None) -> Rules:
     """`delta` is the one that a fit chose, if there was one."""
-    perceptron, loss = isinstance(settings, PerceptronSettings), loss_for(settings.loss, n_classes)
+    perceptron, loss = (
+        isinstance(settings, PerceptronSettings),
+        settings.family.for_classes(n_classes),
+    )
     if settings.delta != "auto":
         delta = float(settings.delta)
     return Rules(
-        curvature=loss.most_curvature,
+        curvature=loss.max_curvature,
         # Most rows are classed with some confidence, and each of many classes is improbable.
         haste=max(4.0, n_classes / 2) if loss.likelihood else 1.0,
         delta=(delta or 0.0) if isinstance(loss, Huber) else math.inf,
-        runaway=math.inf if loss.bounded_slope else _RUNAWAY,
+        runaway=math.inf if loss.lipschitz else _RUNAWAY,
         l1=float(settings.l1),
         l2=0.0 if settings.l2 == "auto" else float(settings.l2),
         l2_total=0.5 * (settings.l2 == "auto" and settings.classifies),
@@ -104,14 +107,14 @@ def with_columns(state: State, d: int, places: list[int] | None = None) -> State
 
 def with_class(state: State, settings: Epochs, known: int, position: int) -> State:
     """With a class put at `position` among those `known`, whose odds against each other stay."""
-    weights, loss = state.weights, loss_for(settings.loss, known + 1)
+    weights, loss = state.weights, settings.family.for_classes(known + 1)
     if known < 2:  # A single output speaks for the second class, and a lone class is the first.
         return state._replace(weights=-weights if known and position == 0 else weights)
     if known == 2:
         weights = np.concatenate([-weights, weights], axis=1) / (2 if loss.likelihood else 1)
     new = weights.mean(axis=1) * loss.joint
     if not loss.joint and settings.fit_intercept:
-        new[:, 0] = loss.best_constant(np.zeros(1))
+        new[:, 0] = loss.link(np.zeros(1))
     return state._replace(weights=np.ascontiguousarray(np.insert(weights, position, new, axis=1)))
 
 

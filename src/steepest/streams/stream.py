@@ -11,7 +11,6 @@ import numpy as np
 from steepest.kernels.online import ALARMED, AUTOMATIC, LEARNED, Work, learner, scorer
 from steepest.kernels.stream_state import State
 from steepest.model.fitted import Model
-from steepest.objective.losses import loss_for
 from steepest.objective.standardizer import Standardizer
 from steepest.rows.arrays import refuse_non_finite
 from steepest.rows.block import Block
@@ -118,7 +117,10 @@ class Stream:
         settings, count = self.settings, len(self.classes)
         self.state, self.layout, self._classifies = state, layout, settings.classifies
         self._rules = states.rules_for(settings, count, self._delta)
-        loss, outputs = loss_for(settings.loss, count, 1.0), state.weights.shape[1]
+        loss, outputs = (
+            settings.family.for_classes(count)._replace(delta=1.0),
+            state.weights.shape[1],
+        )
         work = Work(state.copy(), np.empty(layout.width), *np.empty((2, outputs, 2)))
         self._kind: Any = type(loss)
         self._arguments = state, self._rules._replace(averaged=self._averaged), loss, work

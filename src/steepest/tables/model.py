@@ -13,8 +13,7 @@ import polars as pl
 
 from steepest.inference.summary import Summary
 from steepest.model import file as modelfile
-from steepest.model.fitted import Model, probabilities, winners
-from steepest.objective.losses import LOSSES
+from steepest.model.fitted import Model
 from steepest.rows.threads import add
 from steepest.solvers.results import Report
 from steepest.tables import names, scores
@@ -205,12 +204,14 @@ class TableModel:
 
     def _results(self, part: pl.DataFrame, z: Array, level: float | None) -> dict[str, Any]:
         classes = self.table.target.classes
-        results = {"prediction": pl.Series(classes)[winners(z)] if classes else z[:, 0]}
+        family = self.model.settings.family
+        found = family.predict(z)
+        results = {"prediction": pl.Series(classes)[found] if classes else found}
         if level is not None:
             results["low"], results["high"] = interval(self.model, self.table.encoding, part, level)
         if self._gives_probabilities:
             labels = (f"probability_{label}" for label in classes)
-            results |= zip(labels, probabilities(z).T, strict=True)
+            results |= zip(labels, family.probabilities(z).T, strict=True)
         return results
 
     def _collect(self, source: Source, reading: dict, level: float | None = None) -> pl.DataFrame:
@@ -238,7 +239,7 @@ class TableModel:
 
     @property
     def _gives_probabilities(self) -> bool:
-        return LOSSES[self.model.settings.loss].likelihood
+        return self.model.settings.family.has_probabilities
 
 
 def _warn(notes: list[str], depth: int) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
-from steepest.objective.losses import loss_names
+from steepest.objective.families import loss_names
 from steepest.parameters import Classification
 from steepest.parameters.declaration import DECLARED, defaults
 from steepest.settings import Descent, Direct, PerceptronSettings, Settings, check_number

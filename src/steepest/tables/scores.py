@@ -7,8 +7,8 @@ from typing import Self, TypeAlias
 import msgspec
 import numpy as np
 
-from steepest.model.fitted import Model, probabilities, winners
-from steepest.objective.losses import LOSSES
+from steepest.model.fitted import Model
+from steepest.objective.families import Logistic
 from steepest.rows.block import Block
 from steepest.rows.threads import add
 from steepest.types import EPSILON, Array
@@ -87,11 +87,11 @@ class HitSums:
     def of(cls, z: Array, y: Array, weights: Array | None, likelihood: bool) -> Self:
         truth, k = y.astype(int), max(z.shape[1], 2)
         weights = np.ones(len(truth)) if weights is None else weights
-        cells = truth * k + winners(z)
+        cells = truth * k + Logistic().predict(z)
         counts, weighed = (np.bincount(cells, w, k * k).reshape(k, k) for w in (None, weights))
         if not likelihood:
             return cls(counts, weighed, None)
-        given = probabilities(z)[np.arange(len(truth)), truth]
+        given = Logistic().probabilities(z)[np.arange(len(truth)), truth]
         return cls(counts, weighed, float(-np.log(np.maximum(given, EPSILON)) @ weights))
 
     def __add__(self, other: Self) -> Self:
@@ -119,7 +119,7 @@ def sums(model: Model, z: Array, y: Array, weights: Array | None) -> Sums:
     """Return the sums of some rows, given the model's scores z for them and the true y."""
     if model.classes is None:
         return ErrorSums.of(z, y, weights)
-    return HitSums.of(z, y, weights, LOSSES[model.settings.loss].likelihood)
+    return HitSums.of(z, y, weights, model.settings.family.has_probabilities)
 
 
 def training_sums(model: Model, block: Block) -> Sums:

@@ -1,0 +1,32 @@
+"""Each kind of target once. To add one, subclass `Family` and list it in `FAMILIES`."""
+
+from steepest.objective.families.base import Family, Terms
+from steepest.objective.families.classes import Logistic, Margin, Mistake, Softmax, SquaredHinge
+from steepest.objective.families.location import Huber, Squared
+
+__all__ = [
+    "FAMILIES",
+    "Family",
+    "Huber",
+    "Logistic",
+    "Margin",
+    "Mistake",
+    "Softmax",
+    "Squared",
+    "SquaredHinge",
+    "Terms",
+    "loss_names",
+]
+
+FAMILIES: dict[str, type[Family]] = {
+    family.name: family for family in (Squared, Huber, Logistic, SquaredHinge, Mistake)
+}
+
+
+def loss_names(*, classes: bool) -> tuple[str, ...]:
+    """The values that `loss` may take, for classes or for regression."""
+    return tuple(
+        name
+        for name, family in FAMILIES.items()
+        if family.classifies == classes and family is not Mistake
+    )

@@ -1,0 +1,146 @@
+"""What a family must say about itself."""
+
+import math
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from steepest.types import Array
+
+
+class Terms(NamedTuple):
+    """A loss ℓ(y, z) on some rows. Each array is rows × outputs, or broadcasts to that."""
+
+    y: Array
+    z: Array
+    derivative: Array
+    curvature: Array
+
+
+class _Parameters(NamedTuple):
+    delta: float = math.inf
+    """Where a robust loss turns linear. A row counts at most delta² in the gap's denominator."""
+    power: float = 1.5
+    """Tweedie's variance is the mean to this power."""
+    quantile: float = 0.5
+
+
+class Family(_Parameters):
+    """All that differs between kinds of target: link, target, null model, loss and conjugate.
+
+    A loss is convex in the score z and never negative. `response`, `terms` and `joint_terms` are
+    plain arithmetic on numbers, which the kernels compile in place; the other methods take arrays.
+    A family is a named tuple so that its class is part of a kernel's signature, and each gets its
+    own machine code.
+    """
+
+    name: ClassVar[str]
+    """The value of the setting `loss`."""
+    classifies: ClassVar[bool] = False
+    """The target holds labels, which reach the loss as their positions among the classes."""
+    degree: ClassVar[int] = 0
+    """If the loss depends on z − y alone, the power of their unit in it. The target is then
+    standardized. Otherwise 0."""
+    robust: ClassVar[bool] = False
+    """Outliers must not set the target's centre and scale, so those come from medians."""
+    max_curvature: ClassVar[float] = math.inf
+    quadratic: ClassVar[bool] = False
+    """The curvature is the same everywhere."""
+    lipschitz: ClassVar[bool] = False
+    """The derivative is bounded, so no rate can make the loss grow geometrically."""
+    likelihood: ClassVar[bool] = False
+    """A smooth log-likelihood or deviance. Its infimum may lie at infinity, as under separation."""
+    has_probabilities: ClassVar[bool] = False
+    joint: ClassVar[bool] = False
+    """All of a row's scores enter one formula, `joint_terms`, instead of each entering `terms`."""
+    prior: ClassVar[float] = 0.0
+    """`l2="auto"` is this over the sum of the weights."""
+    target_range: ClassVar[str] = "any number"
+    """What `admits` accepts, in words."""
+
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other) and tuple.__eq__(self, other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash((type(self), *self))
+
+    def for_classes(self, count: int) -> "Family":
+        """The form that the family takes for so many classes."""
+        return self
+
+    def scaled(self, factor: float) -> Self:
+        """The same loss for a target that is multiplied by `factor`."""
+        return self._replace(delta=self.delta * factor)
+
+    # The target and the link.
+
+    def admits(self, y: Array) -> Array:
+        """Whether each finite target is one that the family can have."""
+        return np.ones(len(y), bool)
+
+    def response(self, y: Any, output: Any) -> Any:
+        """A target as `terms` takes it for that output. A lone output has the number 1."""
+        return y
+
+    def link(self, mean: Array) -> Array:
+        """The null model: the best score for all rows alike, from the target's mean."""
+        return mean
+
+    def predict(self, scores: Array) -> Array:
+        """The inverse link, or for classes the winner's position, from rows × outputs scores."""
+        return scores[:, 0]
+
+    def probabilities(self, scores: Array) -> Array:
+        """Rows × classes."""
+        raise ValueError(f"The loss {self.name!r} gives no probabilities; 'logistic' does.")
+
+    # The loss.
+
+    def terms(self, y: float, z: float) -> tuple[float, float, float]:
+        """Value, derivative and curvature in z."""
+        raise NotImplementedError
+
+    def joint_terms(self, label: int, z: Array, curvature: Array, i: int) -> float:
+        """The value for the scores z[:, i], which give way to the derivatives."""
+        raise NotImplementedError
+
+    def hessian_product(self, curvature: Array, move: Array) -> Array:
+        """Each row's Hessian in its scores, times their move."""
+        return curvature * move
+
+    def hessian_diagonal(self, curvature: Array) -> Array:
+        return curvature
+
+    def usual_curvature(self, mean: float) -> float:
+        """The most curvature there is or, if there is no most, that of the null model."""
+        if math.isfinite(self.max_curvature):
+            return self.max_curvature
+        return self.terms(mean, float(self.link(np.array(mean))))[2]
+
+    # The conjugate ℓ*(α) = sup αz − ℓ(z).
+
+    def conjugate_domain(self, y: Array) -> tuple[Any, Any]:
+        """The least and the greatest α at which ℓ* is finite: the derivatives that ℓ can have."""
+        return -math.inf, math.inf
+
+    def nearest_dual(self, y: Array, alpha: Array) -> Array:
+        """α, moved into the conjugate's domain."""
+        return np.clip(alpha, *self.conjugate_domain(y))
+
+    def fenchel_young(self, at: Terms, alpha: Array) -> Array:
+        """ℓ(z) + ℓ*(α) − αz, or a bound on it, for α in the domain.
+
+        It is 0 where α is the derivative. The conjugate enters the proof through this alone, since
+        it can be written without the cancellation of its three terms.
+        """
+        raise NotImplementedError
+
+
+def chi_squared(at: Terms, alpha: Array) -> Array:
+    """(α − ℓ′)²/ℓ″. It bounds the Fenchel–Young gap wherever that is a Kullback–Leibler divergence,
+    as it is for the logistic loss and for any exponential plus a line."""
+    change = alpha - at.derivative
+    return np.where(change == 0, 0, change * (change / at.curvature))
