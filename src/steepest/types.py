@@ -8,7 +8,7 @@ import numpy as np
 Array: TypeAlias = np.ndarray
 
 Matrix: TypeAlias = Any
-"""Rows by columns: a 2-D array, a `Columns` list or a SciPy CSR matrix."""
+"""Rows by columns: a 2-D array, a SciPy CSR matrix or a `Storage`."""
 
 Progress: TypeAlias = Callable[[int, float], None]
 """Told the number and the loss of each epoch as it ends."""

@@ -38,7 +38,9 @@ def test_rows_go_to_disk_only_beyond_their_room():
 def test_a_pass_over_the_disk_sees_every_row_once(kind):
     with stored(blocks(kind), 200_000) as rows:
         assert (rows.n_rows, rows.n_columns) == X.shape
-        assert_allclose(rows.total(lambda block: block.X.T @ block.y), X.T @ np.arange(len(X)))
+        assert_allclose(
+            rows.total(lambda block: block.X.transposed_times(block.y)), X.T @ np.arange(len(X))
+        )
         assert rows.total(lambda block: [block.start == block.y[0]]).count(False) == 0
         assert_array_equal(np.vstack([piece.dense() for piece in rows.pieces(None)]), X)
 

@@ -15,7 +15,7 @@ from steepest.passes.objective import Objective
 from steepest.rows.base import Rows
 from steepest.rows.block import Block
 from steepest.rows.moments import Variances
-from steepest.rows.tiles import MILD
+from steepest.rows.storage import MILD
 from steepest.settings import PerceptronSettings
 from steepest.solvers.cross_validation import RowFolds
 from steepest.solvers.results import PenaltyPath, Report

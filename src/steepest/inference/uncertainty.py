@@ -9,7 +9,7 @@ from steepest.linalg.factor import INVOLVED
 from steepest.objective.coordinates import Coordinates
 from steepest.objective.standardizer import Standardizer
 from steepest.rows.block import Block
-from steepest.rows.tiles import parts, standardized_times
+from steepest.rows.standardized import standardized_times
 from steepest.types import Array
 
 
@@ -97,7 +97,7 @@ class Uncertainty:
         """
         assert self.noise is not None
         found = []
-        for part in parts(block):
+        for part in block.parts():
             spread = np.linalg.norm(standardized_times(frame, part, self.root), axis=1)
             errors = np.hypot(spread, self.noise) * frame.y_scale
             if self.null.size:

@@ -2,7 +2,8 @@
 
 from steepest.kernels.formulas import proximal
 from steepest.kernels.jit import gather, helper, kernel
-from steepest.kernels.storage import Compressed, entry, row_span
+from steepest.kernels.layouts import Compressed
+from steepest.kernels.storage import entry, row_span
 from steepest.types import Array
 
 

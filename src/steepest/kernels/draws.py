@@ -2,8 +2,9 @@
 
 from numpy import uint64
 
-from steepest.kernels.jit import kernel, prefetch
-from steepest.kernels.storage import ColumnMajor, coming_row, weight_of
+from steepest.kernels.jit import array_at, kernel, prefetch
+from steepest.kernels.layouts import ColumnMajor
+from steepest.kernels.storage import coming_row, weight_of
 from steepest.types import Array
 
 _AHEAD = 48
@@ -49,7 +50,7 @@ def draw_by_importance(
 def copy_rows(X: ColumnMajor, order: Array, out: Array) -> None:
     """out = X[order]. Every value has a cache line to itself, so many are asked for at once."""
     for j in range(X.n_columns):
-        start = X.starts[j]
+        values = array_at(X.addresses[j], X.first)
         for n in range(len(order)):
-            prefetch(X.values, start + coming_row(order, n + _AHEAD))
-            out[n, j] = X.values[uint64(start + int(order[n]))]
+            prefetch(values, coming_row(order, n + _AHEAD))
+            out[n, j] = values[uint64(order[n])]

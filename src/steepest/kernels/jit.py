@@ -1,8 +1,9 @@
-"""How kernels are compiled, and two instructions that they need.
+"""How kernels are compiled, and the few operations on memory and sums that they need.
 
 Under `NUMBA_DISABLE_JIT=1` the same code runs as plain Python, slowly.
 """
 
+import ctypes
 from collections.abc import Callable
 from typing import Any
 
@@ -60,6 +61,27 @@ def accumulate(total: float, term: float) -> float:
 
 
 gather = accumulate
+
+
+@register_jitable(**{**_INLINED, "_nrt": True})  # Numba returns arrays only where it counts them.
+def array_at(address: int, like: Any) -> Any:
+    """The array at an address, with the type and the bounds of `like`."""
+    return numba.carray(_pointer(address), len(like), like.dtype)
+
+
+def _pointer(address: int) -> Any:
+    return ctypes.c_void_p(int(address))
+
+
+@intrinsic
+def _as_pointer(context: Any, address: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(numba.types.voidptr))
+
+    return numba.types.voidptr(numba.types.int64), emit
+
+
+overload(_pointer, strict=False)(lambda address: lambda address: _as_pointer(address))
 
 
 def prefetch(array: Any, index: Any) -> None:

@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 from numpy import uint64
 
 from steepest.kernels.formulas import row_loss, score_loss
-from steepest.kernels.jit import by_type, gather, helper, kernel
+from steepest.kernels.jit import accumulate, array_at, by_type, helper, kernel
+from steepest.kernels.layouts import CodedRows, ColumnMajor, Compressed
 from steepest.kernels.storage import (
     HEAD,
     ONE,
-    ColumnMajor,
-    Compressed,
     entry,
     fetch_row,
     row_span,
@@ -55,18 +54,28 @@ def _multiply(X: Any, *others: Any) -> Any:
             score = 0.0
             for n in range(length):
                 j, x = entry(X, start, n, shift)
-                score = gather(score, x * theta[j + ONE])
+                score = accumulate(score, x * theta[j + ONE])
             z[i] = score + theta[0]
 
     def by_column(X: Any, shift: Array, first: int, count: int, theta: Array, z: Array) -> None:
         for i in range(count):
             z[i] = theta[0]
         for j in range(X.n_columns):
-            start, centre, slope = uint64(X.starts[j] + first), shift[j], theta[j + 1]
+            values, centre, slope = array_at(X.addresses[j], X.first), shift[j], theta[j + 1]
             for n in range(uint64(count)):
-                z[n] += (X.values[start + n] - centre) * slope
+                z[n] += (values[uint64(first) + n] - centre) * slope
 
-    return by_column if X.instance_class is ColumnMajor else by_row
+    def coded(X: Any, shift: Array, first: int, count: int, theta: Array, z: Array) -> None:
+        for n in range(uint64(count)):
+            i, score = uint64(first) + n, theta[0]
+            for j in range(len(X.places)):
+                score += (X.numbers[i, j] - shift[X.places[j]]) * theta[X.places[j] + ONE]
+            for j in range(len(X.firsts)):
+                code = uint64(X.codes[i, j])
+                score += theta[X.firsts[j] + max(code, ONE)] * min(code, ONE)
+            z[n] = score
+
+    return {ColumnMajor: by_column, CodedRows: coded}.get(X.instance_class, by_row)
 
 
 @by_type(multiply_back)
@@ -85,13 +94,22 @@ def _multiply_back(X: Any, *others: Any) -> Any:
 
     def by_column(X: Any, shift: Array, first: int, count: int, z: Array, total: Array) -> None:
         for j in range(X.n_columns):
-            start, centre = uint64(X.starts[j] + first), shift[j]
+            values, centre = array_at(X.addresses[j], X.first), shift[j]
             part = 0.0
             for n in range(uint64(count)):
-                part = gather(part, (X.values[start + n] - centre) * z[n])
+                part = accumulate(part, (values[uint64(first) + n] - centre) * z[n])
             total[j + 1] += part
 
-    return by_column if X.instance_class is ColumnMajor else by_row
+    def coded(X: Any, shift: Array, first: int, count: int, z: Array, total: Array) -> None:
+        for n in range(uint64(count)):
+            i, factor = uint64(first) + n, z[n]
+            for j in range(len(X.places)):
+                total[X.places[j] + ONE] += factor * (X.numbers[i, j] - shift[X.places[j]])
+            for j in range(len(X.firsts)):  # For code 0, adding nothing is quicker than a branch.
+                code = uint64(X.codes[i, j])
+                total[X.firsts[j] + max(code, ONE)] += factor * min(code, ONE)
+
+    return {ColumnMajor: by_column, CodedRows: coded}.get(X.instance_class, by_row)
 
 
 @helper
@@ -104,9 +122,9 @@ def _weighted(share: float, value: float) -> float:
 def _counted(figures: Figures, loss: Family, share: float, value: float, slope: float) -> Figures:
     sloped = (slope != 0) & (share != 0)
     return (
-        gather(figures[0], _weighted(share, value)),
-        gather(figures[1], _weighted(share, min(value, loss.delta * loss.delta))),
-        gather(figures[2], share * sloped),
+        accumulate(figures[0], _weighted(share, value)),
+        accumulate(figures[1], _weighted(share, min(value, loss.delta * loss.delta))),
+        accumulate(figures[2], share * sloped),
         figures[3] + sloped,
     )
 
@@ -136,7 +154,7 @@ def gradient(
                 curvature[i] = bend
             figures = _counted(figures, loss, share, value, slope)
             z[n] = _weighted(share, slope)
-            level = gather(level, z[n])
+            level = accumulate(level, z[n])
         multiply_back(X, shift, first, count, z, total)
     total[0] += level
     return figures
@@ -161,7 +179,7 @@ def hessian_product(
         for n in range(uint64(count)):
             i = uint64(first) + n
             z[n] = _weighted(weight_of(weight, i) * weight_of(curvature, i), z[n])
-            level = gather(level, z[n])
+            level = accumulate(level, z[n])
         multiply_back(X, shift, first, count, z, total)
     total[0] += level
 

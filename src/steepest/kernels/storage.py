@@ -1,44 +1,21 @@
-"""The layouts that kernels read in place, and the few operations that differ between them.
+"""The few operations that differ between layouts.
 
 Indices are unsigned, so that Numba leaves out the test for counting from the end.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from numba import types
 from numpy import uint64
 
 from steepest.kernels.jit import by_type, helper, prefetch
+from steepest.kernels.layouts import Compressed
 from steepest.types import Array
 
 ONE = uint64(1)
 
 HEAD = 16
 """Cache lines of a row to ask for. Further in, the processor sees the pattern by itself."""
-
-
-class RowMajor(NamedTuple):
-    """X[i, j] is values[i·stride + j]."""
-
-    values: Array
-    stride: int
-    n_columns: int
-
-
-class ColumnMajor(NamedTuple):
-    """X[i, j] is values[starts[j] + i]. A frame's columns lie wherever its library put them."""
-
-    values: Array
-    starts: Array
-    n_columns: int
-
-
-class Compressed(NamedTuple):
-    """Compressed sparse rows."""
-
-    values: Array
-    columns: Array
-    starts: Array
 
 
 def stub(*arguments: Any) -> Any:

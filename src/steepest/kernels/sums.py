@@ -4,62 +4,93 @@ from typing import Any
 
 from numpy import uint64
 
-from steepest.kernels.jit import gather, kernel
-from steepest.kernels.storage import ONE, ColumnMajor, Compressed, entry, row_span, weight_of
+from steepest.kernels.jit import accumulate, array_at, by_type, kernel
+from steepest.kernels.layouts import ColumnMajor, Compressed
+from steepest.kernels.storage import entry, row_span, stub, weight_of
 from steepest.types import Array
 
 
+def _add_sums(X: Any, shift: Array, inverse: Any, n_rows: int, weight: Any, sums: Array) -> None:
+    stub()
+
+
+@by_type(_add_sums)
+def _add_sums_of(X: Any, *others: Any) -> Any:
+    def by_row(X: Any, shift: Array, inverse: Any, n_rows: int, weight: Any, sums: Array) -> None:
+        for i in range(n_rows):
+            start, length = row_span(X, i)
+            share = weight_of(weight, i)
+            for n in range(length):
+                j, x = entry(X, start, n, shift)
+                x *= weight_of(inverse, j)
+                sums[0, j] += share * x
+                sums[1, j] += share * x * x
+
+    def by_column(
+        X: Any, shift: Array, inverse: Any, n_rows: int, weight: Any, sums: Array
+    ) -> None:
+        for j in range(X.n_columns):
+            values = array_at(X.addresses[j], X.first)
+            first = second = 0.0
+            for i in range(uint64(n_rows)):
+                x = (values[i] - shift[j]) * weight_of(inverse, j)
+                first = accumulate(first, weight_of(weight, i) * x)
+                second = accumulate(second, weight_of(weight, i) * x * x)
+            sums[0, j] += first
+            sums[1, j] += second
+
+    return by_column if X.instance_class is ColumnMajor else by_row
+
+
 @kernel
-def sums_by_row(
+def add_column_sums(
     X: Any, shift: Array, inverse: Array | None, n_rows: int, weight: Array | None, sums: Array
 ) -> None:
     """Add the weighted sums of (x − shift)·inverse to sums[0], and of its square to sums[1]."""
-    for i in range(n_rows):
-        start, length = row_span(X, i)
-        share = weight_of(weight, i)
-        for n in range(length):
-            j, x = entry(X, start, n, shift)
-            x *= weight_of(inverse, j)
-            sums[0, j] += share * x
-            sums[1, j] += share * x * x
+    _add_sums(X, shift, inverse, n_rows, weight, sums)
 
 
 @kernel
-def sums_by_column(
-    X: ColumnMajor,
-    shift: Array,
-    inverse: Array | None,
-    n_rows: int,
-    weight: Array | None,
-    sums: Array,
-) -> None:
-    """As `sums_by_row`."""
-    for j in range(X.n_columns):
-        start = uint64(X.starts[j])
-        first = second = 0.0
-        for i in range(uint64(n_rows)):
-            x = (X.values[start + i] - shift[j]) * weight_of(inverse, j)
-            first = gather(first, weight_of(weight, i) * x)
-            second = gather(second, weight_of(weight, i) * x * x)
-        sums[0, j] += first
-        sums[1, j] += second
-
-
-@kernel
-def half_gram(X: Compressed, inverse: Array, weight: Array, y: Array, gram: Array) -> None:
-    """Add to `gram` a G such that G + Gᵀ is the weighted Gram matrix of [1, X·inverse, y]."""
-    last = len(gram) - 1
-    for i in range(len(y)):
+def half_gram(X: Compressed, inverse: Array, beside: Array, half: Array, cross: Array) -> None:
+    """For A = X·inverse, add Aᵀ·beside to `cross`, and to `half` a G such that G + Gᵀ is
+    Aᵀ·diag(weight)·A. The weights are the first column of `beside`."""
+    for i in range(len(beside)):
         start, length = row_span(X, i)
-        gram[0, 0] += weight[i] / 2
-        gram[0, last] += weight[i] * y[i]
-        gram[last, last] += weight[i] * y[i] * y[i] / 2
         for n in range(length):
             j, x = entry(X, start, n, inverse)
-            weighted = weight[i] * x * inverse[j]
-            gram[0, j + ONE] += weighted
-            gram[last, j + ONE] += weighted * y[i]
-            gram[j + ONE, j + ONE] += weighted * (x * inverse[j]) / 2
+            x *= inverse[j]
+            for k in range(uint64(beside.shape[1])):
+                cross[j, k] += x * beside[i, k]
+            weighted = beside[i, 0] * x
+            half[j, j] += weighted * x / 2
             for m in range(n):
                 other, x = entry(X, start, m, inverse)
-                gram[j + ONE, other + ONE] += weighted * (x * inverse[other])
+                half[j, other] += weighted * (x * inverse[other])
+
+
+@kernel
+def add_level_sums(codes: Array, starts: Array, values: Array, sums: Array) -> None:
+    """Add each row of `values` to the sums of its level in each category."""
+    for i in range(len(codes)):
+        for j in range(codes.shape[1]):
+            level = starts[j] + codes[i, j]
+            for k in range(values.shape[1]):
+                sums[level, k] += values[i, k]
+
+
+@kernel
+def add_level_gram(
+    codes: Array, starts: Array, tile: Array, row: Array, pairs: Array, cross: Array
+) -> None:
+    """For a tile √weight·[1, B]: add weight·[1, B] to `cross` for each level of a row, and the
+    weight to `pairs`, below the diagonal, for each two. `row` is scratch."""
+    for i in range(len(codes)):
+        for k in range(len(row)):
+            row[k] = tile[i, 0] * tile[i, k]
+        weight = row[0]
+        for j in range(codes.shape[1]):
+            level = starts[j] + codes[i, j]
+            for k in range(len(row)):
+                cross[level, k] += row[k]
+            for m in range(j):
+                pairs[level, starts[m] + codes[i, m]] += weight

@@ -24,10 +24,6 @@ from steepest.types import Array, Matrix
 INFERENCE_LIMIT = 1025
 """The most weights for which an iterative fit forms a Hessian just for the standard errors."""
 
-# Rows that BLAS cannot read in place are copied this many values at a time. With fewer, threads
-# wait on each other for Python.
-_VALUES_CONVERTED = 2**19
-
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Model:
@@ -164,13 +160,7 @@ class Model:
     def _fill_scores(self, block: Block) -> None:
         """Write the scores into the block's y. Bad input shows in them, so X is read once."""
         X, scores = block.X, block.y
-        if block.sparse:
-            scores[:] = X @ self.coef.T
-        elif isinstance(X, np.ndarray) and X.dtype == np.float64 and X.itemsize in X.strides:
-            np.matmul(X, self.coef.T, out=scores)
-        else:
-            for part in block.split(block.n_values // _VALUES_CONVERTED):
-                np.matmul(part.dense().astype(np.float64, copy=False), self.coef.T, out=part.y)
+        X.times(self.coef.T, out=scores)
         scores += self.intercept
         if not np.isfinite(scores).all():
             refuse_non_finite(X, "X", block.start, self.names)

@@ -9,7 +9,7 @@ from steepest.kernels.coordinates import descend_by_columns
 from steepest.objective.families import Family
 from steepest.passes.gradients import Scoring
 from steepest.rows.block import Block
-from steepest.rows.layouts import compressed
+from steepest.rows.storage.sparse import compressed
 from steepest.types import Array
 
 # Conjugate gradients stop at this share of the residual, or after this many products.
@@ -20,7 +20,7 @@ def gathered(scoring: Scoring, columns: Array, block: Block) -> tuple[list[Any],
     """√weight·[1, X/scale] on the columns, left uncentred to stay sparse; and the curvatures."""
     from scipy import sparse
 
-    X = block.shifted(scoring.folding.shift)[:, columns].astype(np.float64, copy=False)
+    X = block.X.shifted(scoring.folding.shift).tocsr()[:, columns].astype(np.float64, copy=False)
     X.data *= scoring.folding.frame.inverse[columns][X.indices]
     A = sparse.hstack([sparse.csr_array(np.ones((len(block), 1))), X], format="csr")
     if block.weight is not None:

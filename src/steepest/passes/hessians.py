@@ -6,8 +6,8 @@ import numpy as np
 
 from steepest.objective.standardizer import Standardizer
 from steepest.passes.gradients import Scoring, scores
-from steepest.rows import tiles
 from steepest.rows.block import Block
+from steepest.rows.standardized import projected_gram, standardized_gram, standardized_times
 from steepest.types import Array
 
 # From this many pairs of classes on, it pays to form the products of columns once for all.
@@ -27,10 +27,10 @@ def hessian(scoring: Scoring, basis: Array | None, block: Block) -> Array:
     factor = loss.max_curvature if loss.quadratic else 1
     if basis is not None:
         bases = basis.reshape(outputs, width, -1)
-        return factor * reduce(np.add, map(partial(tiles.projected_gram, frame), bases, own))
+        return factor * reduce(np.add, map(partial(projected_gram, frame), bases, own))
     matrix = np.zeros((outputs, width, outputs, width))
     for k, rows in enumerate(own):
-        matrix[k, :, k] = factor * tiles.standardized_gram(frame, rows)
+        matrix[k, :, k] = factor * standardized_gram(frame, rows)
     return matrix.reshape(outputs * width, -1)
 
 
@@ -55,9 +55,9 @@ def _joint_hessian(frame: Standardizer, block: Block, shares: Array) -> Array:
     """The shares c add up to 1, so diag(c) − c·cᵀ = Σ cₐ·c_b·(eₐ − e_b)(eₐ − e_b)ᵀ over a < b."""
     outputs, width = shares.shape[1], block.n_columns + 1
     a, b = np.triu_indices(outputs, 1)
-    if block.sparse or len(a) < _MANY_PAIRS:
+    if block.X.sparse or len(a) < _MANY_PAIRS:
         pairs = (block.reweighted(shares[:, i] * shares[:, j]) for i, j in zip(a, b, strict=True))
-        grams = np.array([tiles.standardized_gram(frame, pair) for pair in pairs])
+        grams = np.array([standardized_gram(frame, pair) for pair in pairs])
     else:
         grams = _pair_grams(frame, block, shares)
     matrix = np.zeros((outputs, width, outputs, width))
@@ -72,7 +72,9 @@ def _pair_grams(frame: Standardizer, block: Block, shares: Array) -> Array:
     i, j = np.triu_indices(width)
     total = np.zeros((outputs * (outputs - 1) // 2, len(i)))
     for part in block.split(-(-len(block) // 256)):
-        tile = np.vstack([t.copy() for t in tiles.tiles(part, frame.x_mean, frame.x_scale)])
+        tile = np.vstack(
+            [t.copy() for _, t in part.X.tiles(frame.x_mean, frame.x_scale, part.weight)]
+        )
         total += _products(block.rows_of(part, shares), 1) @ _products(tile, 0).T
     grams = np.empty((len(total), width, width))
     grams[:, i, j] = grams[:, j, i] = total
@@ -92,9 +94,9 @@ def _products(matrix: Array, apart: int) -> Array:
 def _joint_projection(frame: Standardizer, bases: Array, block: Block, curvature: Array) -> Array:
     """Σ over rows of the covariance of the moved scores under the shares c."""
     total = np.zeros((bases.shape[2],) * 2)
-    for part in tiles.parts(block, max(block.n_columns, bases[:, 0].size)):
+    for part in block.parts(max(block.n_columns, bases[:, 0].size)):
         shares = block.rows_of(part, curvature).T[:, :, None]
-        moves = np.stack([tiles.standardized_times(frame, part, basis) for basis in bases])
+        moves = np.stack([standardized_times(frame, part, basis) for basis in bases])
         moves -= (shares * moves).sum(axis=0)
         moves *= np.sqrt(shares if part.weight is None else shares * part.weight[:, None])
         moves = moves.reshape(-1, len(total))

@@ -18,6 +18,7 @@ from steepest.passes import gradients, hessians
 from steepest.passes.columns import ColumnHessian, gathered
 from steepest.rows.base import Rows
 from steepest.rows.block import Block
+from steepest.rows.standardized import Folding
 from steepest.solvers.results import GAP_FLOOR
 from steepest.types import Array
 
@@ -162,8 +163,8 @@ class Objective:
         return replace(self, family=Squared(), penalty=penalty, constant=np.zeros(1))
 
     @cached_property
-    def _folding(self) -> gradients.Folding:
-        return gradients.Folding(self.coordinates.frame, self.rows.sparse)
+    def _folding(self) -> Folding:
+        return Folding(self.coordinates.frame, self.rows.sparse)
 
     def _scoring(self, point: Point | None) -> gradients.Scoring:
         if point is not None and point.scoring is not None:

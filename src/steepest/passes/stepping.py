@@ -1,23 +1,23 @@
 """Taking the row-by-row kernel through rows in any storage and in any order."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from steepest.kernels import draws, steps
+from steepest.kernels.layouts import frozen
 from steepest.kernels.products import Target
 from steepest.kernels.steps import Periodic, Schedule
-from steepest.kernels.storage import ColumnMajor, Compressed, RowMajor
 from steepest.objective.families import Family
 from steepest.objective.standardizer import Standardizer
-from steepest.passes.gradients import Folding
 from steepest.rows.base import MemoryRows
 from steepest.rows.block import Block
-from steepest.rows.layouts import frozen, in_place, row_major
+from steepest.rows.standardized import Folding
+from steepest.rows.storage.dense import row_major
 from steepest.rows.threads import ordered_map
-from steepest.rows.tiles import parts
 from steepest.types import Array
 
 __all__ = ["Periodic", "Schedule", "Stepper", "row_numbers", "shuffle"]
@@ -26,8 +26,6 @@ __all__ = ["Periodic", "Schedule", "Stepper", "row_numbers", "shuffle"]
 _VALUES_A_CALL = 2**24
 # Rows that cannot be read in place are gathered, a few such lots at a time.
 _VALUES_GATHERED = 2**18
-# A table this small (16 MB) is copied into rows once, which is quicker than gathering every epoch.
-_VALUES_COPIED = 2**21
 
 
 def row_numbers(piece: Block) -> Array:
@@ -38,6 +36,18 @@ def shuffle(order: Array, rng: np.random.Generator | None) -> Array:
     if rng is not None:
         draws.shuffle(order, int(rng.integers(2**63)))
     return order
+
+
+@dataclass
+class _Evened:
+    """A piece with the weights 1/(1 + ‖row‖²), for rows standardized by `frame`."""
+
+    block: Block
+    frame: Standardizer | None = None
+
+    @classmethod
+    def of(cls, piece: Block) -> "_Evened":
+        return cls(replace(piece, weight=np.empty(len(piece), np.float32)))
 
 
 class Stepper:
@@ -116,11 +126,11 @@ class Stepper:
         return evened, order, total
 
     def _evened(self, piece: Block) -> Block:
-        if piece.memo.get("evened", [None])[0] is not self._frame:
-            norms = np.empty(len(piece), np.float32)
-            MemoryRows([piece]).total(partial(self._fill_norms, norms, piece))
-            piece.memo["evened"] = self._frame, Block(piece.X, piece.y, norms)
-        return piece.memo["evened"][1]
+        evened = piece.kept(_Evened.of)
+        if evened.frame is not self._frame:
+            MemoryRows([evened.block]).total(self._fill_norms)
+            evened.frame = self._frame
+        return evened.block
 
     def _work(self, theta: Array, batch: int) -> steps.Work:
         overlap = np.zeros(len(theta)) if self._m is None else theta[:, 1:] @ self._m
@@ -131,20 +141,13 @@ class Stepper:
     def _target(self, block: Block) -> Target:
         return Target(frozen(block.y), self._frame.y_mean, 1 / self._frame.y_scale)
 
-    def _fill_norms(self, norms: Array, piece: Block, block: Block) -> None:
-        X = in_place(block, self._scaling.shift)
-        as_it_is = isinstance(X, RowMajor | Compressed)
-        for part in [block] if as_it_is else parts(block):
-            out = piece.rows_of(part, norms)
-            steps.inverse_norms(X if as_it_is else row_major(part), self._scaling, self._m, out)
+    def _fill_norms(self, block: Block) -> None:
+        for part in [block] if block.X.sparse else block.parts():
+            X = self._by_row(part) or row_major(part.dense())
+            steps.inverse_norms(X, self._scaling, self._m, part.weight)
 
-    def _by_row(self, block: Block) -> RowMajor | Compressed | None:
-        layout = in_place(block, self._scaling.shift)
-        if isinstance(layout, RowMajor | Compressed):
-            return layout
-        if "rows" not in block.memo and block.n_values <= _VALUES_COPIED:
-            block.memo["rows"] = row_major(block)
-        return block.memo.get("rows")
+    def _by_row(self, block: Block) -> Any:
+        return block.X.by_row(self._scaling.shift)
 
     def _lots(
         self, piece: Block, order: Array, batch: int, periodic: Periodic
@@ -158,14 +161,10 @@ class Stepper:
         lots = (order[first : first + size] for first in range(0, len(order), size))
         if X is not None:
             return ((piece, X, lot) for lot in lots)
-        return ordered_map(partial(_gathered, piece, in_place(piece, self._scaling.shift)), lots)
+        return ordered_map(partial(_gathered, piece), lots)
 
 
-def _gathered(piece: Block, X: ColumnMajor | None, lot: Array) -> tuple[Block, Any, Array]:
-    if X is None:
-        rows = np.ascontiguousarray(piece.X[lot], np.float64)
-    else:
-        rows = np.empty((len(lot), piece.n_columns))
-        draws.copy_rows(X, lot, rows)
-    block = Block(rows, piece.y[lot], None if piece.weight is None else piece.weight[lot])
-    return block, row_major(block), row_numbers(block)
+def _gathered(piece: Block, lot: Array) -> tuple[Block, Any, Array]:
+    beside = {name: values[lot] for name, values in piece.row_values().items()}
+    block = Block(piece.X.gathered(lot), **beside)
+    return block, row_major(block.dense()), row_numbers(block)

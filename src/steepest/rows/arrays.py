@@ -1,6 +1,5 @@
 """Checks on what users pass as X, y and weights. Nothing here reads or copies all of X."""
 
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,23 +7,18 @@ import numpy as np
 
 from steepest.errors import name_columns
 from steepest.rows.frames import frame_matrix, is_frame
+from steepest.rows.storage import Storage, is_sparse, storage_of
 from steepest.types import Array, Matrix
 
 # Beyond this, a weighted sum of squares might overflow.
 _HEAVIEST = 1e80
 
 
-def is_sparse(X: Any) -> bool:
-    # Whoever made a sparse matrix has loaded SciPy; everyone else is spared the import.
-    sparse = sys.modules.get("scipy.sparse")
-    return sparse is not None and sparse.issparse(X)
-
-
 def as_matrix(X: Any) -> Matrix:
-    """X as a 2-D numeric array, a list of columns or a CSR matrix."""
+    """X as a 2-D numeric array, a CSR matrix or a `Storage`."""
     if is_frame(X):
         X = frame_matrix(X)
-    elif not is_sparse(X):
+    elif not (is_sparse(X) or isinstance(X, Storage)):
         X = as_numbers(X, "X")
     if len(X.shape) != 2:
         raise ValueError(
@@ -136,14 +130,10 @@ def refuse_non_finite(
     values: Matrix, name: str, first_row: int = 0, names: Sequence[str] | None = None
 ) -> None:
     """Raise at the first NaN or infinity of a vector or a matrix, if there is one."""
-    stored = values.data if is_sparse(values) else np.asarray(values)
-    finite = np.isfinite(stored)
-    if finite.all():
+    found = storage_of(values).first_non_finite()
+    if found is None:
         return
-    place: Any = np.unravel_index(finite.argmin(), finite.shape)
-    value = stored[place]
-    if is_sparse(values):
-        place = np.searchsorted(values.indptr, place[0], "right") - 1, values.indices[place[0]]
+    place, value = found
     column = f", {name_columns(place[1:], names)}" if len(place) > 1 else ""
     raise ValueError(
         f"{name} has {'NaN' if np.isnan(value) else 'infinity'} at row {first_row + place[0]}"

@@ -67,7 +67,7 @@ class MemoryRows(Rows):
         self.n_rows = sum(map(len, blocks))
         self.n_columns = blocks[0].n_columns
         self.n_values = sum(block.n_values for block in blocks)
-        self.sparse = blocks[0].sparse
+        self.sparse = blocks[0].X.sparse
 
     @classmethod
     def of(cls, X: Matrix, y: Array, weight: Array | None = None, **more: Any) -> "MemoryRows":
@@ -103,17 +103,11 @@ class _Changed(Rows):
         return map(self._change, self._rows.pieces(rng))
 
 
-def size_of(block: Block) -> int:
-    """Bytes for the values and their column numbers, if sparse, and for what goes with each row."""
-    beside = sum(values.nbytes for values in block.row_values().values())
-    return (12 if block.sparse else 8) * block.n_values + beside
-
-
 def _block_count(block: Block) -> int:
     """One, or an even number. It never depends on the machine, so neither do the sums."""
     work = block.n_values + len(block)
     # Each block returns a gradient or a Gram matrix, which must stay small beside its rows.
-    most = work // block.n_columns // (4 if block.sparse else min(block.n_columns, 2048) // 2 + 1)
+    most = work // block.n_columns // (4 if block.X.sparse else min(block.n_columns, 2048) // 2 + 1)
     wanted = max(min(work // _SMALLEST_BLOCK, _BLOCKS_WANTED), work // _LARGEST_BLOCK)
     count = min(wanted, max(most, 2))
     return max(count - count % 2, 1)

@@ -10,7 +10,7 @@ from typing import IO, Generic, Self, TypeVar
 
 import numpy as np
 
-from steepest.rows.base import MemoryRows, Result, Rows, size_of
+from steepest.rows.base import MemoryRows, Result, Rows
 from steepest.rows.block import Block, join
 from steepest.rows.threads import ordered_total
 
@@ -88,12 +88,12 @@ class DiskRows(Rows):
         for block in blocks:
             self.n_rows += len(block)
             self.n_values += block.n_values
-            self.n_columns, self.sparse = block.n_columns, block.sparse
-            size += size_of(block)
+            self.n_columns, self.sparse = block.n_columns, block.X.sparse
+            size += block.nbytes
             # A pass gets a gradient or a Gram matrix for each part, which must not outweigh it.
-            most = block.n_values // block.n_columns // (1 if block.sparse else block.n_columns)
-            for part in block.split(min(size_of(block) * _BLOCKS_IN_A_PIECE // piece_size, most)):
-                spool.append(part, size_of(part))
+            most = block.n_values // block.n_columns // (1 if block.X.sparse else block.n_columns)
+            for part in block.split(min(block.nbytes * _BLOCKS_IN_A_PIECE // piece_size, most)):
+                spool.append(part, part.nbytes)
         self._n_pieces = min(-(-size // piece_size), len(spool))
 
     def total(self, function: Callable[[Block], Result]) -> Result:
@@ -136,7 +136,7 @@ def stored(blocks: Iterable[Block], room: int) -> Iterator[Rows]:
     blocks, held, size = iter(blocks), [], 0
     for block in blocks:
         held.append(block)
-        size += size_of(block)
+        size += block.nbytes
         if size > room:
             with Spool[Block](0) as spool:
                 yield DiskRows(_draining(held, blocks), spool, room)

@@ -1,30 +1,11 @@
 """Data frames as lists of columns, so that no frame is ever copied whole."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from steepest.rows.storage import Columns
 from steepest.types import Array, Matrix
-
-
-@dataclass(frozen=True)
-class Columns:
-    """A matrix kept as one numeric 1-D array for each column."""
-
-    arrays: Sequence[Array]
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.arrays[0]), len(self.arrays)
-
-    def __getitem__(self, rows: slice | Array) -> "Columns":
-        return Columns([column[rows] for column in self.arrays])
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        stacked = np.concatenate(self.arrays, dtype=dtype or np.float64)
-        return stacked.reshape(len(self.arrays), -1).T
 
 
 def is_frame(X: Any) -> bool:

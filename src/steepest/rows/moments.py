@@ -12,9 +12,9 @@ from typing import Any, Self
 import numpy as np
 
 from steepest.objective.standardizer import NEARLY_FULL
-from steepest.rows import tiles
 from steepest.rows.base import Rows
 from steepest.rows.block import Block
+from steepest.rows.storage import MILD, at
 from steepest.types import Array
 
 
@@ -47,7 +47,7 @@ class Moments:
                 return None
         typical = _typical_row(block)
         shift = typical.copy()
-        if block.sparse:
+        if block.X.sparse:
             shift[:-1] = 0
         unit = None
         # Nearly always the first try is good. Each further one mends the units or the shift.
@@ -55,10 +55,7 @@ class Moments:
             weight, offset, second = cls._sums(block, shift, unit)
             squares = cls._squares(second)
             variance = squares / weight
-            if (
-                unit is None
-                and not tiles.MILD**-2 < variance.min() <= variance.max() < tiles.MILD**2
-            ):
+            if unit is None and not MILD**-2 < variance.min() <= variance.max() < MILD**2:
                 unit = _units(block, shift, variance + offset**2, names)
                 if unit is not None:
                     continue
@@ -131,9 +128,15 @@ class Variances(Moments):
 
     @staticmethod
     def _sums(block: Block, shift: Array, unit: Array | None) -> tuple[float, Array, Array]:
-        from steepest.rows.sums import column_sums
-
-        weight, sums, squares = column_sums(block, shift, unit)
+        weight, y = block.total_weight(), block.y - shift[-1:]
+        if unit is not None:
+            y /= unit[-1]
+        weighted = y if block.weight is None else y * block.weight
+        sums, squares = np.empty((2, len(shift)))
+        sums[:-1], squares[:-1] = block.X.column_sums(
+            shift[:-1], at(unit, np.s_[:-1]), block.weight
+        )
+        sums[-1], squares[-1] = weighted.sum(), weighted @ y
         offset = sums / weight
         return weight, offset, squares - offset * sums
 
@@ -155,7 +158,7 @@ class Gram(Moments):
 
     @staticmethod
     def _sums(block: Block, shift: Array, unit: Array | None) -> tuple[float, Array, Array]:
-        gram = tiles.gram(block, shift, unit)
+        gram = block.X.gram(shift, unit, block.weight, block.y)
         weight, sums = float(gram[0, 0]), gram[0, 1:]
         offset = sums / weight
         return weight, offset, gram[1:, 1:] - offset[:, None] * sums
@@ -185,7 +188,7 @@ class Triangle(Moments):
     @staticmethod
     def _sums(block: Block, shift: Array, unit: Array | None) -> tuple[float, Array, Array]:
         root = np.zeros((0, len(shift) + 1))
-        for tile in tiles.tiles(block, shift, unit):
+        for _, tile in block.X.tiles(shift, unit, block.weight, block.y):
             root = _stacked_root(root, tile)
         # One reflection gathers the column of ones in the first row, and so centres the others.
         ones, rest = root[:, 0], root[:, 1:]
@@ -226,7 +229,7 @@ def _units(block: Block, shift: Array, squares: Array, names: Sequence[str] | No
     """Units for the columns whose mean squares about `shift` overflowed or vanished, if any did."""
     if not np.isfinite(squares).all():
         block.refuse_non_finite(names)
-    suspect = np.flatnonzero(~((squares > tiles.MILD**-2) & (squares < tiles.MILD**2)))
+    suspect = np.flatnonzero(~((squares > MILD**-2) & (squares < MILD**2)))
     columns = suspect[suspect < block.n_columns]
     if block.weight is not None and not block.weight.all():
         live = np.flatnonzero(block.weight)
@@ -234,22 +237,12 @@ def _units(block: Block, shift: Array, squares: Array, names: Sequence[str] | No
         live = slice(None)  # type: ignore[assignment]
     reach = np.zeros(len(shift))
     reach[-1] = np.abs(block.y[live] - shift[-1]).max()
-    if len(columns) and block.sparse:
-        # Every stored value of a size to matter shows in the sums, so two reductions can tell.
-        sizes = np.abs(block.X.data)
-        if (
-            not np.isfinite(squares).all()
-            or not sizes.all()
-            or sizes.min(initial=1) < 1 / tiles.MILD
-        ):
-            np.maximum.at(reach, block.X.indices, sizes)
-    elif len(columns):
-        X = block.with_columns(columns).dense()[live]
-        reach[columns] = np.maximum(X.max(axis=0) - shift[columns], shift[columns] - X.min(axis=0))
+    if len(columns):
+        reach[columns] = block.X.reach(columns, shift, live)
     unit = _unit_for(reach)
     return None if (unit == 1).all() else unit
 
 
 def _unit_for(size: Array) -> Array:
-    mild = (size == 0) | ((size > 1 / tiles.MILD) & (size < tiles.MILD))
+    mild = (size == 0) | ((size > 1 / MILD) & (size < MILD))
     return np.where(mild, 1, np.ldexp(0.5, np.frexp(size)[1]))

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from steepest.rows.block import Block
-from steepest.rows.tiles import parts
 from steepest.types import Array
 
 COLUMN_BITS = 20
@@ -45,7 +44,7 @@ class SplitModel:
     def sums(self, block: Block) -> tuple[Array, Array, float]:
         """Aᵀ·(weight·residual) as an exact part and a rest, and the sum of squares."""
         exact, rest, squares = np.zeros(len(self.coarse)), np.zeros(len(self.coarse)), 0.0
-        for part in parts(block):
+        for part in block.parts():
             whole, fraction = self._split(part)
             high = whole @ self.coarse
             low = whole @ self.fine + fraction @ (self.coarse + self.fine)

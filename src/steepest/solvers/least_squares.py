@@ -12,9 +12,9 @@ import numpy as np
 from steepest.linalg.factor import INVOLVED, Factor, embed, factor_gram, factor_root
 from steepest.objective.coordinates import Coordinates
 from steepest.objective.penalties import Penalty
-from steepest.rows import tiles
 from steepest.rows.base import Rows
 from steepest.rows.moments import Moments, Triangle
+from steepest.rows.standardized import projected_gram
 from steepest.types import EPSILON, Array
 
 # A generous bound on the error of an entry of G, which is summed in short runs and then merged.
@@ -138,7 +138,7 @@ class NormalEquations:
         # The mean's own rounding would pass for a weak direction, so it is taken out as well.
         frame = self.coordinates.frame
         padded = np.vstack([-(self.moments.mean_rest[:-1] / frame.x_scale) @ basis, basis])
-        projected = rows.total(partial(tiles.projected_gram, frame, padded)) / self.moments.weight
+        projected = rows.total(partial(projected_gram, frame, padded)) / self.moments.weight
         return projected if ridge is None else projected + basis.T @ (ridge[:, None] * basis)
 
 

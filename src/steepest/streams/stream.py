@@ -15,7 +15,6 @@ from steepest.objective.standardizer import Standardizer
 from steepest.rows.arrays import refuse_non_finite
 from steepest.rows.block import Block
 from steepest.rows.labels import encode_labels
-from steepest.rows.tiles import parts
 from steepest.settings import Epochs, PerceptronSettings, check_number
 from steepest.solvers.results import Report
 from steepest.streams import states
@@ -161,7 +160,7 @@ class Stream:
         for rows, outcomes in self._runs(block.y, weight):
             arguments = self._arguments if given is None else self._by_hand
             run = block if len(rows) == len(block) else block[rows]
-            for part in parts(Block(run.X, outcomes)):
+            for part in Block(run.X, outcomes).parts():
                 values = np.ascontiguousarray(part.dense(), np.float64).reshape(-1)
                 status = learner(self._kind)(*arguments, values, part.y, rate)
                 if status >= 0:

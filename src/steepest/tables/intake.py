@@ -79,7 +79,7 @@ def blocks(table: Table, settings: Settings, batches: Iterable[pl.DataFrame]) ->
     for batch in batches:
         for part in table.encoding.parts(batch):
             block = Block(table.encoding.matrix(part), *table.outcomes(part), start)
-            yield block if views or block.sparse else replace(block, X=block.dense())
+            yield block if views or block.X.sparse else replace(block, X=block.dense())
             start += part.height
 
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace as with_fields
 
 from steepest.model import file as modelfile
 from steepest.rows.block import Block
-from steepest.rows.frames import Columns
+from steepest.rows.storage import Columns
 from steepest.settings import Descent, Epochs, Settings
 from steepest.streams.row import BadRow
 from steepest.streams.stream import Stream

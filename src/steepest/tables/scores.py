@@ -124,7 +124,7 @@ def sums(model: Model, z: Array, y: Array, weights: Array | None) -> Sums:
 
 def training_sums(model: Model, block: Block) -> Sums:
     """Return the sums of rows that the model was fitted on, which hold nothing unseen."""
-    z = (block.X if block.sparse else block.dense()) @ model.coef.T + model.intercept
+    z = block.X.times(model.coef.T) + model.intercept
     return sums(model, z, block.y, block.weight)
 
 

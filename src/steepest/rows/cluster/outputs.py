@@ -65,8 +65,10 @@ def _side_by_side(predict: Callable[[Any], tuple[Array, ...]], X: Any) -> Array:
 
 def _residuals(block: Block) -> Block:
     block.refuse_non_finite(None)
-    return Block(block.X - block.y[:, None], block.y, block.weight, block.start)
+    return Block(block.dense() - block.y[:, None], block.y, block.weight, block.start)
 
 
 def _hits(right: Array, block: Block) -> Block:
-    return Block(right[block.y.astype(int), None] == block.X, block.y, block.weight, block.start)
+    return Block(
+        right[block.y.astype(int), None] == block.dense(), block.y, block.weight, block.start
+    )

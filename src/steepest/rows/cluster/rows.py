@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from dask.sizeof import sizeof
 
-from steepest.rows.base import MemoryRows, Result, Rows, drawn, size_of
+from steepest.rows.base import MemoryRows, Result, Rows, drawn
 from steepest.rows.block import Block, join
 from steepest.rows.cluster.partitions import Partitions, in_partition
 from steepest.settings import PerceptronSettings, Settings
@@ -41,7 +41,7 @@ class Extent(NamedTuple):
         if not blocks:
             return cls()
         n_values = sum(block.n_values for block in blocks)
-        return cls(sum(map(len, blocks)), blocks[0].n_columns, n_values, blocks[0].sparse)
+        return cls(sum(map(len, blocks)), blocks[0].n_columns, n_values, blocks[0].X.sparse)
 
 
 @dataclass(eq=False)
@@ -94,7 +94,7 @@ class ClusterRows(Rows):
 def _numbered(blocks: list[Block], first: int) -> list[Block]:
     """The rows in new blocks, counted from `first`.
 
-    Every task starts here, so no two of them ever share a block's `memo`.
+    Every task starts here, so no two of them ever share what a block has `kept`.
     """
     starts = accumulate(map(len, blocks), initial=first)
     return [replace(block, start=start) for block, start in zip(blocks, starts, strict=False)]
@@ -123,4 +123,4 @@ def _joined(blocks: list[Block] | None) -> list[Block]:
 @sizeof.register(Block)
 def _sizeof(block: Block) -> int:
     """Unless it knows better, Dask takes an object for tiny: free to move, useless to spill."""
-    return size_of(block)
+    return block.nbytes

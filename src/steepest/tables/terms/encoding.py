@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from steepest.rows.frames import Columns
+from steepest.rows.storage import Columns
 from steepest.tables.columns.notation import Notation
 from steepest.tables.columns.survey import Survey
 from steepest.tables.formats.sheet import rows_per_batch

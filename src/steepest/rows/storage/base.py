@@ -1,0 +1,166 @@
+"""What every storage offers: a choice of rows and columns, and products."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any, ClassVar
+
+import numpy as np
+
+from steepest.kernels.layouts import Layout, RowLayout, frozen, scratch
+from steepest.types import Array
+
+MILD = 1e100
+"""Columns between 1/MILD and MILD can be squared and summed as they are."""
+
+# A tile should stay in a core's own cache between being written and being multiplied ...
+_TILE_VALUES = 72_000
+# ... but BLAS reaches its speed only on products that are a few thousand rows deep.
+_DEEP_ENOUGH, _LARGEST_TILE = 2048, 2**22
+# NumPy is quick along long runs only, which rows of up to this many values are not.
+_SHORT = 32
+
+
+class Storage(ABC):
+    """A matrix X of rows × columns. A new way to keep one is a subclass of this, and nothing else.
+
+    The products take a `shift` to subtract from each column, a `unit` to divide it by (None for
+    1), and a `weight` for each row (None for 1). Where they take a target y, that counts as
+    further columns, and `shift` and `unit` are longer by as many.
+    """
+
+    shape: tuple[int, int]
+    sparse: ClassVar[bool] = False
+    """Whether zeros cost nothing. `shift` must then be zero outside nearly full columns."""
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.dense(), dtype, copy=copy)
+
+    @property
+    @abstractmethod
+    def n_values(self) -> int:
+        """How many values a pass reads."""
+
+    @property
+    @abstractmethod
+    def nbytes(self) -> int: ...
+
+    @abstractmethod
+    def __getitem__(self, rows: slice | Array) -> "Storage":
+        """A view of a range of rows, or a copy of the rows with the given numbers."""
+
+    @abstractmethod
+    def with_columns(self, columns: Array) -> "Storage": ...
+
+    @abstractmethod
+    def joined(self, below: Sequence[Any]) -> "Storage":
+        """These rows, and then those of other storages of the same kind."""
+
+    @abstractmethod
+    def dense(self) -> Array:
+        """X as an array, which is only ever asked of a small part of sparse rows."""
+
+    @abstractmethod
+    def tocsr(self) -> Any:
+        """X as a SciPy matrix of compressed rows, which may be the storage's own."""
+
+    def cuts(self, count: int) -> list[slice]:
+        """Up to `count` ranges of rows that take about equally long to read."""
+        if count <= 1:
+            return [slice(0, len(self))]
+        return [slice(*ends) for ends in pairwise(np.unique(self._edges(count)).tolist())]
+
+    def _edges(self, count: int) -> Array:
+        return np.linspace(0, len(self), count + 1).astype(int)
+
+    def tile_count(self, width: int) -> int:
+        """Into how many parts to cut the rows, for `width` values a row to stay in the cache."""
+        values = self._tile_values(width)
+        rows = max(values // width, min(2 * width, _DEEP_ENOUGH, _LARGEST_TILE // width), 1)
+        return -(-len(self) // rows)
+
+    def _tile_values(self, width: int) -> int:
+        """Tiles are larger where Python's part in each counts for more."""
+        return _TILE_VALUES * (2 if width <= _SHORT else 1)
+
+    @abstractmethod
+    def shifted(self, shift: Array) -> "Storage":
+        """X − shift. For dense rows that is a copy, so ask it of small parts, or use `tiled`."""
+
+    def tiled(self, shift: Array, outputs: int) -> Iterator[tuple[slice, "Storage"]]:
+        """X − shift, in the parts that suit products with `outputs` columns."""
+        yield slice(0, len(self)), self.shifted(shift)
+
+    @abstractmethod
+    def times(self, W: Array, out: Array | None = None) -> Array:
+        """X·W, for W of columns × outputs."""
+
+    @abstractmethod
+    def transposed_times(self, R: Array) -> Array:
+        """Xᵀ·R, for R of rows × outputs."""
+
+    @abstractmethod
+    def gram(self, shift: Array, unit: Array | None, weight: Array | None, y: Any = None) -> Array:
+        """Aᵀ·diag(weight)·A, where A = [1, ([X y] − shift)/unit]."""
+
+    def column_sums(self, shift: Array, unit: Array | None, weight: Array | None) -> Array:
+        """2 × columns: the weighted sums of (X − shift)/unit, and of its squares."""
+        from steepest.kernels.sums import add_column_sums
+
+        total, inverse = scratch(2, len(shift)), None if unit is None else 1 / unit
+        shift, weight = frozen(shift), frozen(weight)
+        for rows, layout in self.layouts(shift):
+            add_column_sums(layout, shift, inverse, rows.stop - rows.start, at(weight, rows), total)
+        return total
+
+    @abstractmethod
+    def reach(self, columns: Array, shift: Array, rows: slice | Array) -> Array:
+        """For each of some columns, the largest |X − shift| in those rows; 0 may stand for any
+        size between 1/MILD and MILD."""
+
+    @abstractmethod
+    def first_non_finite(self) -> tuple[tuple[int, ...], float] | None:
+        """The place and the value of the first NaN or infinity, if there is one."""
+
+    @abstractmethod
+    def layouts(self, shift: Array) -> Iterator[tuple[slice, Layout]]:
+        """For the fused pass: ranges that make up the rows, in forms that kernels read with
+        `shift`."""
+
+    @abstractmethod
+    def by_row(self, shift: Array) -> RowLayout | None:
+        """All rows for a kernel that takes them in any order; None if that takes a large copy."""
+
+    def gathered(self, order: Array) -> Array:
+        """X[order] as float64 rows, for when `by_row` gives none."""
+        return np.ascontiguousarray(self[order].dense(), np.float64)
+
+    def tiles(
+        self, shift: Array, unit: Array | None, weight: Array | None, y: Any = None
+    ) -> Iterator[tuple[slice, Array]]:
+        """√weight·[1, ([X y] − shift)/unit], some rows at a time, in a buffer that is reused."""
+        d, width = self.shape[1], len(shift) + 1
+        buffer = np.empty(0)
+        for rows in self.cuts(self.tile_count(max(d, len(shift) - 1, 1))):
+            X = self[rows].dense()
+            if len(buffer) < len(X) * width:
+                buffer = np.empty((len(X) + 1) * width)
+            order: Any = "C" if d > _SHORT and X.strides[1] <= X.strides[0] else "F"
+            tile = buffer[: len(X) * width].reshape((-1, width), order=order)
+            tile[:, 0] = 1
+            np.subtract(X, shift[:d], out=tile[:, 1 : d + 1], order=order)
+            if y is not None:
+                np.subtract(y[rows].reshape(len(X), -1), shift[d:], out=tile[:, d + 1 :])
+            if unit is not None:
+                tile[:, 1:] /= unit
+            if weight is not None:
+                tile *= np.sqrt(weight[rows])[:, None]
+            yield rows, tile
+
+
+def at(values: Array | None, rows: Any) -> Any:
+    """values[rows], for values that may be absent."""
+    return None if values is None else values[rows]

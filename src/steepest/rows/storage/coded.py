@@ -1,0 +1,206 @@
+"""Numbers beside categories, whose indicator columns are kept as one small code a row."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from steepest.kernels.layouts import CodedRows, Compressed, Layout, frozen
+from steepest.rows.storage.base import Storage
+from steepest.rows.storage.dense import Dense
+from steepest.rows.storage.sparse import Sparse, assembled_gram
+from steepest.types import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Arrangement:
+    """Where the numbers and the categories' indicators stand among the columns, in rising order.
+
+    A category has a level for each code. Level 0 has no column, and level c has its c-th.
+    """
+
+    places: Array
+    """For each number, its column."""
+    firsts: Array
+    """For each category, its first column."""
+    widths: Array
+    """For each category, how many columns it has: at least one."""
+
+    @cached_property
+    def n_columns(self) -> int:
+        return len(self.places) + int(self.widths.sum())
+
+    @cached_property
+    def starts(self) -> Array:
+        """Where each category's levels start in a list of all levels, and where that ends."""
+        return frozen(np.append(0, np.cumsum(self.widths + 1)).astype(np.uint64))
+
+    @cached_property
+    def indicators(self) -> Array:
+        """The columns of all categories."""
+        return np.delete(np.arange(self.n_columns), self.places)
+
+    @cached_property
+    def levels(self) -> Array:
+        """For each of those columns, its level's place in the list of all."""
+        return np.delete(np.arange(int(self.starts[-1])), self.starts[:-1].astype(np.intp))
+
+    def for_levels(self, by_column: Array) -> Array:
+        """Values for each column, as values for each level."""
+        by_level = np.zeros((int(self.starts[-1]), *by_column.shape[1:]))
+        by_level[self.levels] = by_column[self.indicators]
+        return by_level
+
+    def for_indicators(self, by_level: Array, shift: Array, power: int = 1) -> Array:
+        """Sums over the rows of each level, as sums of (indicator − shift)^power times as much.
+
+        Adding the other levels' sums, instead of taking this one's from the total, cancels nothing.
+        """
+        found, shift = by_level[self.levels], shift[self.indicators]
+        for j in np.flatnonzero(shift):
+            level, category = self.levels[j], self.levels[j] - j - 1
+            first, last = self.starts[category : category + 2]
+            others = by_level[first:level].sum(axis=0) + by_level[level + 1 : last].sum(axis=0)
+            found[j] = (1 - shift[j]) ** power * found[j] + (-shift[j]) ** power * others
+        return found
+
+
+class Coded(Storage):
+    """`numbers` is float64 and `codes` unsigned; both are rows × their count, row after row."""
+
+    sparse = True
+
+    def __init__(self, numbers: Array, codes: Array, arrangement: Arrangement) -> None:
+        self.numbers, self.codes, self.arrangement = frozen(numbers), frozen(codes), arrangement
+        self.shape = len(codes), arrangement.n_columns
+
+    def __reduce__(self) -> tuple:
+        return Coded, (self.numbers, self.codes, self.arrangement)
+
+    @property
+    def n_values(self) -> int:
+        return self.numbers.size + self.codes.size
+
+    @property
+    def nbytes(self) -> int:
+        return self.numbers.nbytes + self.codes.nbytes
+
+    def __getitem__(self, rows: slice | Array) -> "Coded":
+        return Coded(self.numbers[rows], self.codes[rows], self.arrangement)
+
+    def with_columns(self, columns: Array) -> Storage:
+        return self._compressed.with_columns(columns)
+
+    def joined(self, below: Sequence["Coded"]) -> "Coded":
+        numbers, codes = zip(*((part.numbers, part.codes) for part in (self, *below)), strict=True)
+        return Coded(np.concatenate(numbers), np.concatenate(codes), self.arrangement)
+
+    def dense(self) -> Array:
+        X, (rows, categories) = np.zeros(self.shape), self.codes.nonzero()
+        X[:, self.arrangement.places] = self.numbers
+        X[rows, self.arrangement.firsts[categories] + self.codes[rows, categories] - 1] = 1
+        return X
+
+    def tocsr(self) -> Any:
+        return self._compressed.matrix
+
+    def shifted(self, shift: Array) -> Storage:
+        if not shift.any():
+            return self
+        if shift[self.arrangement.indicators].any():
+            return self._compressed.shifted(shift)
+        return Coded(self.numbers - shift[self.arrangement.places], self.codes, self.arrangement)
+
+    def times(self, W: Array, out: Array | None = None) -> Array:
+        out = np.matmul(self.numbers, W[self.arrangement.places], out=out)
+        by_level = self.arrangement.for_levels(W)
+        for rows in self.cuts(self.tile_count(2 * W.shape[1] + self.codes.shape[1])):
+            for start, codes in zip(self.arrangement.starts, self.codes[rows].T, strict=False):
+                out[rows] += by_level[start:].take(codes, axis=0)
+        return out
+
+    def transposed_times(self, R: Array) -> Array:
+        where, found = self.arrangement, np.empty((self.shape[1], R.shape[1]))
+        found[where.places] = self.numbers.T @ R
+        found[where.indicators] = self.level_sums(R)[where.levels]
+        return found
+
+    def level_sums(self, R: Array) -> Array:
+        """Levels × outputs: the sums of R over the rows of each level."""
+        from steepest.kernels.sums import add_level_sums
+
+        sums = np.zeros((int(self.arrangement.starts[-1]), R.shape[1]))
+        add_level_sums(self.codes, self.arrangement.starts, frozen(R), sums)
+        return sums
+
+    def gram(self, shift: Array, unit: Array | None, weight: Array | None, y: Any = None) -> Array:
+        from steepest.kernels.sums import add_level_gram
+
+        where, n_levels = self.arrangement, int(self.arrangement.starts[-1])
+        dense = np.append(where.places, np.arange(self.shape[1], len(shift)))
+        pairs, cross = np.zeros((n_levels, n_levels)), np.zeros((n_levels, len(dense) + 1))
+        rest, row = np.zeros((len(dense) + 1,) * 2), np.empty(len(dense) + 1)
+        units = None if unit is None else unit[dense]
+        for rows, tile in Dense(self.numbers).tiles(shift[dense], units, weight, y):
+            rest += tile.T @ tile
+            add_level_gram(self.codes[rows], where.starts, tile, row, pairs, cross)
+        pairs += pairs.T + np.diag(cross[:, 0])
+        own = where.for_indicators(where.for_indicators(pairs, shift).T, shift)
+        cross = where.for_indicators(cross, shift)
+        if unit is not None:
+            inverse = 1 / unit[where.indicators, None]
+            own, cross = own * inverse * inverse.T, cross * inverse
+        return assembled_gram(where.indicators + 1, own, cross, rest)
+
+    def column_sums(self, shift: Array, unit: Array | None, weight: Array | None) -> Array:
+        where, sums = self.arrangement, np.empty((2, self.shape[1]))
+        unit = np.ones(len(shift)) if unit is None else unit
+        if len(places := where.places):
+            sums[:, places] = Dense(self.numbers).column_sums(shift[places], unit[places], weight)
+        counts = self.level_sums((np.ones(len(self)) if weight is None else weight)[:, None])[:, 0]
+        for power in (1, 2):
+            total = where.for_indicators(counts, shift, power)
+            sums[power - 1, where.indicators] = total / unit[where.indicators] ** power
+        return sums
+
+    def reach(self, columns: Array, shift: Array, rows: slice | Array) -> Array:
+        places, reach = self.arrangement.places, np.zeros(self.shape[1])
+        asked = np.flatnonzero(np.isin(places, columns))
+        reach[places[asked]] = Dense(self.numbers).reach(asked, shift[places], rows)
+        return reach[columns]
+
+    def first_non_finite(self) -> tuple[tuple[int, ...], float] | None:
+        found = Dense(self.numbers).first_non_finite()
+        if found is None:
+            return None
+        (row, number), value = found
+        return (row, int(self.arrangement.places[number])), value
+
+    def layouts(self, shift: Array) -> Iterator[tuple[slice, Layout]]:
+        # Only a level that nearly all rows have is shifted, and that is seldom not level 0.
+        filled = shift[self.arrangement.indicators].any()
+        yield slice(0, len(self)), self.by_row(shift) if filled else self._layout
+
+    def by_row(self, shift: Array) -> Compressed:
+        return self._compressed.by_row(shift)
+
+    @cached_property
+    def _layout(self) -> CodedRows:
+        where = self.arrangement
+        places, firsts = (frozen(j.astype(np.uint64)) for j in (where.places, where.firsts))
+        return CodedRows(self.numbers, places, self.codes, firsts)
+
+    @cached_property
+    def _compressed(self) -> Sparse:
+        from scipy.sparse import csr_matrix
+
+        where = self.arrangement
+        order = np.argsort(np.append(where.places, where.firsts))
+        places = np.broadcast_to(where.places, self.numbers.shape)
+        columns = np.hstack([places, where.firsts + self.codes - 1], dtype=np.int32)[:, order]
+        values = np.hstack([self.numbers, self.codes > 0])[:, order]
+        stored = values != 0
+        starts = np.append(0, np.cumsum(stored.sum(axis=1)))
+        return Sparse(csr_matrix((values[stored], columns[stored], starts), self.shape))
