@@ -41,7 +41,6 @@ def test_closed_streams_cost_no_model_and_hide_no_lost_result():
 
 
 @pytest.mark.parametrize("flag", ["-o", "--report"])
-@pytest.mark.xfail(reason="it is still refused only after the fit")
 def test_an_output_on_a_loop_of_links_is_refused_before_the_fit(flag, capsys):
     os.symlink("loop", "loop")
     assert run(["fit", TRAIN, "--target", "price", flag, "loop"]) == 2

@@ -2,11 +2,13 @@
 
 import inspect
 import os
+import stat
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from steepest.files import status
 from steepest.parameters import ClassWeights, Regression
 from steepest.parameters.declaration import DECLARED, defaults
 from steepest.parameters.ranges import Flag
@@ -16,8 +18,8 @@ Files = Annotated[
     list[str],
     Argument(
         metavar="FILE",
-        help="Delimited text (perhaps compressed), Parquet, Excel or LIBSVM; a glob; or - for "
-        "standard input.",
+        help="Delimited text, JSON Lines or LIBSVM (perhaps compressed), Parquet or Excel; a glob; "
+        "or - for standard input.",
     ),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
@@ -101,7 +103,7 @@ def check_output(output: str, inputs: Iterable[str], flag: str = "-o") -> None:
     folder = os.path.dirname(output) or "."
     if not os.path.isdir(folder) or os.path.isdir(output or "."):
         raise ValueError(f"Cannot write {output!r}: {flag} takes a file in a folder that exists.")
-    if os.path.isfile(output):
+    if (old := status(output)) and stat.S_ISREG(old.st_mode):
         for path in inputs:
-            if os.path.samestat(os.stat(output), os.stat(0 if path == "-" else path)):
+            if os.path.samestat(old, os.stat(0 if path == "-" else path)):
                 raise ValueError(f"{flag} {output} would overwrite an input. Choose another name.")
