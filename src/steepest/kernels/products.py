@@ -16,6 +16,7 @@ from steepest.kernels.storage import (
     ONE,
     entry,
     fetch_row,
+    is_none,
     row_span,
     stub,
     weight_of,
@@ -29,11 +30,23 @@ of the rows that have a slope."""
 
 
 class Target(NamedTuple):
-    """Row i has the target (y[i] − mean)·inverse."""
+    """Row i has the target (y[i] − mean)·inverse, and offset[i]·inverse added to its score."""
 
     y: Array
     mean: float
     inverse: float
+    offset: Array | None = None
+
+
+def with_offset(score: float, target: Target, i: Any) -> float:
+    return stub()
+
+
+@by_type(with_offset)
+def _with_offset(score: Any, target: Any, i: Any) -> Any:
+    if is_none(target.types[target.fields.index("offset")]):
+        return lambda score, target, i: score
+    return lambda score, target, i: score + target.offset[uint64(i)] * target.inverse
 
 
 def multiply(X: Any, shift: Array, first: int, count: int, theta: Array, z: Array) -> None:
@@ -149,7 +162,7 @@ def gradient(
         for n in range(uint64(count)):
             i = uint64(first) + n
             y, share = (target.y[i] - target.mean) * target.inverse, weight_of(weight, i)
-            value, slope, bend = score_loss(loss, y, z[n], 1)
+            value, slope, bend = score_loss(loss, y, with_offset(z[n], target, i), 1)
             if curvature is not None:
                 curvature[i] = bend
             figures = _counted(figures, loss, share, value, slope)

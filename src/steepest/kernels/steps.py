@@ -14,7 +14,7 @@ from numpy import uint64
 
 from steepest.kernels.formulas import proximal, row_loss
 from steepest.kernels.jit import gather, helper, kernel, prefetch
-from steepest.kernels.products import Target
+from steepest.kernels.products import Target, with_offset
 from steepest.kernels.storage import HEAD, ONE, coming_row, entry, fetch_row, row_span, weight_of
 from steepest.objective.families import Family
 from steepest.types import Array
@@ -146,11 +146,13 @@ def take_steps(
             i = int(order[uint64(first + b)])
             y = (target.y[uint64(i)] - target.mean) * target.inverse
             for k in range(outputs):
-                z[k, b] = size * _score(X, i, scaling, m, work, k) + theta[k, 0]
+                score = size * _score(X, i, scaling, m, work, k) + theta[k, 0]
+                z[k, b] = with_offset(score, target, i)
             row_loss(loss, y, z, work.curvature, b)
             if anchor is not None:
                 for k in range(outputs, 2 * outputs):
-                    anchor[k - outputs, b] = _score(X, i, scaling, m, work, k) + theta[k, 0]
+                    score = _score(X, i, scaling, m, work, k) + theta[k, 0]
+                    anchor[k - outputs, b] = with_offset(score, target, i)
                 row_loss(loss, y, anchor, work.curvature, b)
                 for k in range(outputs):
                     z[k, b] -= anchor[k, b]
@@ -211,7 +213,8 @@ def ascend(
         reach = gain * weight_of(weight, i)
         own = reach * (1 / inverse_norm[i] - (not intercept))
         for k in range(len(z)):  # The scores without this row's own part in them.
-            z[k, 0] = _score(X, i, scaling, m, work, k) + theta[k, 0] + own * slopes[k, i]
+            score = _score(X, i, scaling, m, work, k) + theta[k, 0] + own * slopes[k, i]
+            z[k, 0] = with_offset(score, target, i)
         row_loss(loss, (target.y[i] - target.mean) * target.inverse, z, work.curvature, 0)
         for k in range(len(z)):
             change = z[k, 0] / (1 + own * work.curvature[k, 0]) - slopes[k, i]

@@ -24,7 +24,7 @@ class _Workspace:
     """What a block keeps from one pass to the next."""
 
     def __init__(self, block: Block) -> None:
-        self.y, self.weight = frozen(block.y), frozen(block.weight)
+        self.y, self.weight, self.offset = map(frozen, (block.y, block.weight, block.offset))
         self.curvature: Array | None = None
         self.token: object = None
         """That of the `Scoring` whose curvatures those are."""
@@ -55,7 +55,8 @@ class Scoring:
         if len(theta) == 1:
             total = scratch(*theta.shape)
             for rows, X in block.X.layouts(shift):
-                target = products.Target(work.y[rows], frame.y_mean, 1 / frame.y_scale)
+                offset = at(work.offset, rows)
+                target = products.Target(work.y[rows], frame.y_mean, 1 / frame.y_scale, offset)
                 weight, kept = at(work.weight, rows), at(curvature, (rows, 0))
                 found.append(
                     products.gradient(
@@ -66,6 +67,8 @@ class Scoring:
             assert curvature is not None
             total = np.zeros_like(theta)
             for rows, A, z in _scored(block, shift, theta):
+                if work.offset is not None:
+                    z += work.offset[rows, None] / frame.y_scale
                 weight = at(work.weight, rows)
                 found.append(products.slopes(work.y[rows], weight, self.family, z, curvature[rows]))
                 _multiply_back(A, z, total)
@@ -107,7 +110,15 @@ class Scoring:
 
 
 def scores(folding: Folding, folded: Array, block: Block) -> Array:
-    """Rows × outputs."""
+    """Rows × outputs, with the offset."""
+    z = score_changes(folding, folded, block)
+    if block.offset is not None:
+        z += block.offset[:, None] / folding.frame.y_scale
+    return z
+
+
+def score_changes(folding: Folding, folded: Array, block: Block) -> Array:
+    """Rows × outputs: how far a move of the weights moves the scores."""
     if len(folded) > 1:
         return np.vstack([z for _, _, z in _scored(block, folding.shift, folded)])
     z = np.empty(len(block))

@@ -5,7 +5,7 @@ from functools import partial, reduce
 import numpy as np
 
 from steepest.objective.standardizer import Standardizer
-from steepest.passes.gradients import Scoring, scores
+from steepest.passes.gradients import Scoring, score_changes, scores
 from steepest.rows.block import Block
 from steepest.rows.standardized import projected_gram, standardized_gram, standardized_times
 from steepest.types import Array
@@ -37,7 +37,7 @@ def hessian(scoring: Scoring, basis: Array | None, block: Block) -> Array:
 def untrusted(scoring: Scoring, folded_move: Array, block: Block) -> int:
     """How many scores the step takes beyond where the quadratic model can be trusted."""
     folding, loss, outputs = scoring.folding, scoring.family, len(folded_move)
-    move = scores(folding, folded_move, block)
+    move = score_changes(folding, folded_move, block)
 
     y = loss.response(folding.frame.target(block.y[:, None]), np.arange(outputs) + (outputs == 1))
     if loss.likelihood:

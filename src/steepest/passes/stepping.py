@@ -139,7 +139,8 @@ class Stepper:
         )
 
     def _target(self, block: Block) -> Target:
-        return Target(frozen(block.y), self._frame.y_mean, 1 / self._frame.y_scale)
+        frame = self._frame
+        return Target(frozen(block.y), frame.y_mean, 1 / frame.y_scale, frozen(block.offset))
 
     def _fill_norms(self, block: Block) -> None:
         for part in [block] if block.X.sparse else block.parts():
