@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from steepest import metrics, plots
-    from steepest.diagnostics.curvature import curvature
     from steepest.diagnostics.sweep import sweep
     from steepest.errors import DivergenceError
     from steepest.estimators import (
+        ConvergenceWarning,
         GDClassifier,
         GDRegressor,
         LinearClassifier,
         LinearRegressor,
         Perceptron,
     )
-    from steepest.estimators.warnings import ConvergenceWarning
     from steepest.loading import load
+    from steepest.solvers.curvature import curvature
     from steepest.streams.drift import DriftWarning
     from steepest.tables.fitting import fit
 
@@ -41,10 +41,9 @@ __all__ = [
 ]
 
 _HOMES = {
-    "ConvergenceWarning": "estimators.warnings",
     "DivergenceError": "errors",
     "DriftWarning": "streams.drift",
-    "curvature": "diagnostics.curvature",
+    "curvature": "solvers.curvature",
     "fit": "tables.fitting",
     "load": "loading",
     "sweep": "diagnostics.sweep",

@@ -1,12 +1,8 @@
 """How a fit says that it failed, and the words that such messages share."""
 
-from __future__ import annotations
-
+import sys
+import warnings
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from steepest.solvers.results import Report
 
 
 class DivergenceError(RuntimeError):
@@ -17,13 +13,20 @@ class DivergenceError(RuntimeError):
         self.epoch = epoch
 
 
-def warn_if_short(report: Report) -> None:
-    """Issue the report's warning, if it has one, at the line that called `fit`."""
-    if report.warning:
-        # Only a fit that has something to warn of pays for loading scikit-learn.
-        from steepest.estimators.warnings import warn
+def warn(message: str, category: type[Warning] | None = None) -> None:
+    """Warn at the nearest line that is not Steepest's own.
 
-        warn(report.warning)
+    The default is scikit-learn's `ConvergenceWarning`, so that the filters that users already have
+    apply. Only a fit that has something to warn of pays for loading it.
+    """
+    if category is None:
+        from sklearn.exceptions import ConvergenceWarning
+
+        category = ConvergenceWarning
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("steepest."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 def name_columns(columns: Iterable[int], names: Sequence[str] | None, most: int = 8) -> str:

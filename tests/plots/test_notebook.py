@@ -9,7 +9,7 @@ import sklearn
 
 import steepest
 from steepest import ConvergenceWarning, GDRegressor, LinearClassifier, LinearRegressor, Perceptron
-from steepest.plots.notebook import model_html
+from steepest.tables.overview import model_html
 
 
 class Page(HTMLParser):
@@ -86,5 +86,5 @@ def test_a_table_model_shows_its_scores_and_keeps_names_as_text(flats):
 
 
 def test_showing_a_model_does_without_matplotlib():
-    code = "import sys, steepest.plots.notebook; sys.exit('matplotlib' in sys.modules)"
+    code = "import sys, steepest.tables.overview; sys.exit('matplotlib' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -11,7 +11,6 @@ from typing import Annotated
 
 import typer
 
-import steepest
 from steepest.cli import diagnose, fit, learn, predict, score, show
 from steepest.cli.terminal import BAD_INPUT, FIT_FAILED, PIPE_CLOSED, tell
 from steepest.errors import DivergenceError
@@ -32,7 +31,9 @@ for command in (fit.fit, predict.predict, score.score, show.show, learn.learn, d
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"steepest {steepest.__version__}")
+        from importlib.metadata import version
+
+        print(f"steepest {version('steepest')}")
         raise typer.Exit
 
 

@@ -9,7 +9,6 @@ from typing import Self
 
 import numpy as np
 
-from steepest.diagnostics.curvature import Curvature, curvature_of
 from steepest.diagnostics.landscape import Landscape, objective_of
 from steepest.diagnostics.sweep import Run, Sweep, sweep_problem
 from steepest.fitting import Problem, fit_problem
@@ -18,6 +17,7 @@ from steepest.model.fitted import Model
 from steepest.passes.objective import Objective
 from steepest.rows.threads import serial_blas
 from steepest.settings import Descent
+from steepest.solvers.curvature import Curvature, curvature_of
 from steepest.types import Array
 
 GOAL = 1e-3

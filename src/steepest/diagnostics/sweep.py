@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from steepest.diagnostics.curvature import curvature_of
 from steepest.errors import DivergenceError
 from steepest.fitting import Problem, Start, fit_problem
 from steepest.model.fitted import Model
 from steepest.rows.threads import serial_blas
 from steepest.settings import Descent, check_number
+from steepest.solvers.curvature import curvature_of
 
 Arrival = Callable[[Model], int | None]
 """Says after how many epochs a run had reached the goal, if it ever did."""

@@ -1,6 +1,15 @@
-"""The scikit-learn estimators: the only code that imports scikit-learn."""
+"""The scikit-learn estimators."""
+
+from sklearn.exceptions import ConvergenceWarning
 
 from steepest.estimators.descent import GDClassifier, GDRegressor, Perceptron
 from steepest.estimators.direct import LinearClassifier, LinearRegressor
 
-__all__ = ["GDClassifier", "GDRegressor", "LinearClassifier", "LinearRegressor", "Perceptron"]
+__all__ = [
+    "ConvergenceWarning",
+    "GDClassifier",
+    "GDRegressor",
+    "LinearClassifier",
+    "LinearRegressor",
+    "Perceptron",
+]

@@ -12,9 +12,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import validate_data
 
 from steepest import metrics
-from steepest.errors import warn_if_short
+from steepest.errors import warn
 from steepest.estimators.display import Displayed
-from steepest.estimators.warnings import warn
 from steepest.fitting import Problem, Start, fit_problem
 from steepest.inference.summary import Summary
 from steepest.model import file as modelfile
@@ -106,7 +105,7 @@ class Estimator(Displayed, BaseEstimator):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, start: Start | None = None) -> Self:
         model = fit_problem(self._problem(X, y, sample_weight), start)
-        warn_if_short(model.report)
+        model.report.warn()
         self._model = model
         return self
 

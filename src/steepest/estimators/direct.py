@@ -2,7 +2,6 @@
 
 from typing import Any, Self
 
-from steepest.errors import warn_if_short
 from steepest.estimators.base import Classifier, Estimator, Regressor, fitted
 from steepest.parameters import Classification, Iterations, Regression
 from steepest.parameters.declaration import configurable
@@ -38,7 +37,7 @@ class LinearRegressor(Solving, Regressor, Regression, Iterations):
         if before:
             X = before.checked(self._same_columns(X))
         model = extend(before, self._problem(X, y, sample_weight))
-        warn_if_short(model.report)
+        model.report.warn()
         self._model = model
         return self
 

@@ -20,6 +20,6 @@ class Displayed:
         return {"text/plain": repr(self), **html}
 
     def _overview(self) -> str:
-        from steepest.plots.notebook import model_html
+        from steepest.tables.overview import model_html
 
         return model_html(self)

@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
+from steepest.errors import warn
 from steepest.estimators.base import Classifier, Estimator, Regressor, has_probabilities
-from steepest.estimators.warnings import warn
 from steepest.model.fitted import Model
 from steepest.objective.families import Logistic
 from steepest.rows.arrays import as_matrix, as_target, as_vector, as_weights

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from steepest.diagnostics.findings import Examiner
 from steepest.errors import DivergenceError
+from steepest.fitting.findings import Examiner
 from steepest.fitting.problem import Problem, Start
 from steepest.fitting.setup import Setup, set_up
 from steepest.fitting.verdict import NEAR_ENOUGH, Verdict

@@ -10,6 +10,7 @@ from steepest.fitting.problem import Problem, finished_model
 from steepest.inference.uncertainty import Uncertainty
 from steepest.linalg.factor import MATRIX_LIMIT
 from steepest.model.fitted import INFERENCE_LIMIT, Model
+from steepest.objective import GAP_FLOOR
 from steepest.objective.coordinates import Coordinates
 from steepest.rows.base import Rows
 from steepest.rows.moments import Gram, Moments, Triangle
@@ -17,7 +18,7 @@ from steepest.rows.threads import add
 from steepest.settings import Direct
 from steepest.solvers.least_squares import NormalEquations, Solution, with_least_raw_norm
 from steepest.solvers.refinement import needs_refining, refine
-from steepest.solvers.results import GAP_FLOOR, Report
+from steepest.solvers.results import Report
 from steepest.types import EPSILON
 
 # A wide table of up to this many values is decomposed whole; a larger one is iterated on.

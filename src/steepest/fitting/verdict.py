@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from steepest.diagnostics.findings import Examiner
 from steepest.fitting import notes
+from steepest.fitting.findings import Examiner
 from steepest.fitting.setup import Setup
 from steepest.inference.uncertainty import Uncertainty
 from steepest.linalg.factor import embed

@@ -83,6 +83,6 @@ class Summary:
         return "\n".join(line.rstrip() for line in [*lines, self.caveat] if line)
 
     def _repr_html_(self) -> str:
-        from steepest.plots.notebook import summary_html
+        from steepest.markup import Table, render  # It loads Jinja.
 
-        return summary_html(self)
+        return render("notebook.html", table=Table("", self.headings, self.cells, self.caveat))

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from steepest.objective import GAP_FLOOR
 from steepest.objective.coordinates import Coordinates
 from steepest.objective.families import Family, Squared
 from steepest.objective.penalties import Penalty
@@ -19,7 +20,6 @@ from steepest.passes.columns import ColumnHessian, gathered
 from steepest.rows.base import Rows
 from steepest.rows.block import Block
 from steepest.rows.standardized import Folding
-from steepest.solvers.results import GAP_FLOOR
 from steepest.types import Array
 
 Result = TypeVar("Result")

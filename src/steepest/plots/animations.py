@@ -14,11 +14,12 @@ from matplotlib.lines import Line2D
 from PIL import Image
 
 from steepest.files import replacing
+from steepest.model.weights import model_of
 from steepest.plots import style
 from steepest.plots.boundaries import boundary, move_boundary
 from steepest.plots.contours import paths
 from steepest.plots.descent import loss, parameters
-from steepest.plots.inputs import Path, model_of, named_runs
+from steepest.plots.inputs import Path, named_runs
 from steepest.settings import check_number
 from steepest.types import Array
 

@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 
 from steepest.diagnostics.regions import Regions
+from steepest.model.weights import model_of, weight_names
 from steepest.plots import style
-from steepest.plots.inputs import Path, block_of, history_of, model_of, weight_names
+from steepest.plots.inputs import Path, block_of, history_of
 from steepest.types import Array
 
 _LEGEND_ROWS = 14

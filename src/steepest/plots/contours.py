@@ -9,15 +9,9 @@ from matplotlib.axes import Axes
 from steepest.diagnostics.landscape import Landscape, share_objective
 from steepest.fitting import Problem
 from steepest.model.fitted import Model
+from steepest.model.weights import largest_effects, weight_names
 from steepest.plots import style
-from steepest.plots.inputs import (
-    Path,
-    block_of,
-    largest_effects,
-    named_runs,
-    weight_names,
-    with_one_output,
-)
+from steepest.plots.inputs import Path, block_of, named_runs, with_one_output
 from steepest.rows.base import MemoryRows
 from steepest.settings import PerceptronSettings
 from steepest.types import Array

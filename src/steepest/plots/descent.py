@@ -8,16 +8,9 @@ from matplotlib.ticker import MaxNLocator
 
 from steepest.diagnostics.landscape import share_objective
 from steepest.model.fitted import Model
+from steepest.model.weights import largest_effects, model_of, weight_names
 from steepest.plots import style
-from steepest.plots.inputs import (
-    Path,
-    history_of,
-    largest_effects,
-    model_of,
-    named_runs,
-    weight_names,
-    with_one_output,
-)
+from steepest.plots.inputs import Path, history_of, named_runs, with_one_output
 from steepest.settings import check_number
 from steepest.types import Array
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from steepest.model.weights import largest_effects, largest_weights, model_of, weight_names
 from steepest.plots import style
-from steepest.plots.inputs import largest_effects, largest_weights, model_of, weight_names
 from steepest.rows.arrays import as_target, refuse_non_finite
 from steepest.settings import check_number
 from steepest.types import Array

@@ -7,52 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from steepest.model.fitted import Model
+from steepest.model.weights import model_of
 from steepest.rows.arrays import as_matrix, as_target, as_vector, as_weights
 from steepest.rows.block import Block
 from steepest.rows.frames import column_names
 from steepest.rows.labels import encode_labels
 from steepest.solvers.results import History
 from steepest.types import Array
-
-
-def model_of(fitted: Any) -> Model:
-    """The model inside an estimator or a table model."""
-    # An unfitted estimator's own error says more than that it has no such attribute.
-    model = fitted.model_ if hasattr(type(fitted), "model_") else getattr(fitted, "model", fitted)
-    if not isinstance(model, Model):
-        raise ValueError(
-            f"A plot takes a fitted estimator or the model that steepest.fit returns; got "
-            f"{type(fitted).__name__}."
-        )
-    return model
-
-
-def printable(value: object) -> str:
-    """A user's name or label, with what would be invisible or reorder the text spelled out."""
-    shown = str(value)
-    if shown.isprintable():
-        return shown
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in shown)
-
-
-def weight_names(model: Model) -> list[str]:
-    """A name for each of [intercept, *coef]."""
-    return ["intercept", *(model.names or (f"x{j}" for j in range(model.n_columns)))]
-
-
-def largest_effects(model: Model, most: int) -> Array:
-    """The columns whose usual spread moves a score most, from the largest down."""
-    return np.argsort(-_effects(model).max(axis=0), kind="stable")[:most]
-
-
-def largest_weights(model: Model, most: int) -> tuple[Array, ...]:
-    """The same for single slopes, as their outputs and their columns."""
-    order = np.argsort(-_effects(model), axis=None, kind="stable")
-    return np.unravel_index(order[:most], model.coef.shape)
-
-
-def _effects(model: Model) -> Array:
-    return np.abs(model.coef * model.frame.x_scale)
 
 
 def block_of(model: Model, X: Any, y: Any, sample_weight: Any = None) -> Block:

@@ -13,13 +13,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from steepest import plots
+from steepest.markup import render
 from steepest.plots import style
 from steepest.plots.descent import by_epoch
 from steepest.plots.fitted import confusion_counts
-from steepest.plots.markup import render
-from steepest.plots.notebook import Overview
 from steepest.rows.block import Block
 from steepest.tables.model import TableModel
+from steepest.tables.overview import Overview
 from steepest.tables.scores import Hits
 from steepest.types import EPSILON
 

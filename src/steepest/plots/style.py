@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from steepest.plots.inputs import printable
+from steepest.markup import printable
 from steepest.types import Array
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, less its pale yellow. Dashes

@@ -3,7 +3,7 @@
 from steepest.diagnostics.advice import plain
 from steepest.diagnostics.diagnosis import GOAL, SEEDS, Diagnosis, Entrant
 from steepest.diagnostics.sweep import Spread
-from steepest.plots.markup import Table
+from steepest.markup import Table
 from steepest.tables.diagnosing import TableDiagnosis
 from steepest.tables.scores import Errors, Scores
 

@@ -3,10 +3,8 @@
 import textwrap
 from dataclasses import dataclass, field, fields
 
+from steepest.errors import warn
 from steepest.types import Array
-
-GAP_FLOOR = 1e-6
-"""The gap is (F − F*)/max(F*, GAP_FLOOR·F₀), so that it has a meaning when the fit is exact."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,6 +25,11 @@ class Report:
     notes: list[str] = field(default_factory=list)
     warning: str | None = None
     """The note that is also issued as a warning."""
+
+    def warn(self) -> None:
+        """Issue the warning, if there is one, at the line that called `fit`."""
+        if self.warning:
+            warn(self.warning)
 
     def __repr__(self) -> str:
         verdict = "Converged" if self.converged else "Not converged"

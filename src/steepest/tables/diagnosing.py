@@ -7,10 +7,10 @@ import msgspec
 import numpy as np
 
 from steepest.diagnostics.advice import recommend
-from steepest.diagnostics.curvature import EXACT_COLUMNS
 from steepest.diagnostics.diagnosis import Diagnosis, Entrant, Trial
 from steepest.fitting import Problem
 from steepest.rows.base import MemoryRows
+from steepest.solvers.curvature import EXACT_COLUMNS
 from steepest.tables import names
 from steepest.tables.fitting import Status, fit_table
 from steepest.tables.formats.sources import Source

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from steepest.errors import DivergenceError, warn_if_short
+from steepest.errors import DivergenceError
 from steepest.fitting import fit_rows
 from steepest.rows.cluster import is_dask
 from steepest.rows.cluster.connection import connected, on_cluster
@@ -41,7 +41,7 @@ def fit(source: Source, target: str | None = None, **options: Any) -> TableModel
     as `task`, `l2`, `ignore`, `test` and `holdout`; every setting of the estimators is one.
     """
     model = fit_table(source, Options.of(target=target, **options))
-    warn_if_short(model.report_)
+    model.report_.warn()
     return model
 
 

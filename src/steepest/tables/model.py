@@ -120,7 +120,7 @@ class TableModel:
         return f"{self.table.target.describe()}, with {count}.\n{self.report_}"
 
     def _repr_html_(self) -> str:
-        from steepest.plots.notebook import model_html
+        from steepest.tables.overview import model_html
 
         return model_html(self)
 

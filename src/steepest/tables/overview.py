@@ -1,4 +1,4 @@
-"""A model and its summary as HTML for a notebook. Reports open with the same words and tables."""
+"""A model as HTML for a notebook. Reports open with the same words and tables."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from steepest.inference.summary import Summary
+from steepest.markup import Table, render
 from steepest.model.fitted import Model
-from steepest.plots.inputs import largest_weights, model_of, weight_names
-from steepest.plots.markup import Table, render
+from steepest.model.weights import largest_weights, model_of, weight_names
 
 if TYPE_CHECKING:
     from steepest.tables.columns.target import Target
@@ -21,11 +20,6 @@ _AT_A_GLANCE = 12
 def model_html(model: Any) -> str:
     """The verdict, scores, largest coefficients and notes of an estimator or a table model."""
     return render("notebook.html", overview=Overview.of(model, _AT_A_GLANCE))
-
-
-def summary_html(summary: Summary) -> str:
-    """The coefficient table."""
-    return render("notebook.html", table=Table("", summary.headings, summary.cells, summary.caveat))
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from steepest.diagnostics.curvature import Curvature, curvature_of
 from steepest.passes.objective import Objective
 from steepest.settings import Descent
+from steepest.solvers.curvature import Curvature, curvature_of
 from steepest.types import Array
 
 _AUTO = "learning_rate='auto'"

@@ -7,8 +7,6 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from steepest.plots.inputs import printable
-
 
 class Table(NamedTuple):
     """The first cell of a row names it; the others are figures."""
@@ -24,10 +22,18 @@ def render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(values)
 
 
+def printable(value: object) -> str:
+    """A user's name or label, with what would be invisible or reorder the text spelled out."""
+    shown = str(value)
+    if shown.isprintable():
+        return shown
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in shown)
+
+
 @cache
 def _environment() -> Environment:
     return Environment(
-        loader=PackageLoader("steepest.plots"),
+        loader=PackageLoader("steepest.markup"),
         autoescape=True,
         finalize=lambda value: value if isinstance(value, Markup) else printable(value),
         undefined=StrictUndefined,
