@@ -6,6 +6,9 @@ import numpy as np
 
 from steepest.types import Array
 
+WIDE = 2**12
+"""With more dense columns than this, no useful tile stays in a core's own cache."""
+
 # Values in a tile of whole rows, which is read twice and should not leave the nearest cache.
 _ROW_TILE = 2**11
 # A tile of columns needs long runs to stream from memory, so it aims at the next cache.
@@ -26,7 +29,7 @@ class RowMajor(NamedTuple):
 
     def tile_rows(self) -> int:
         """How many rows a kernel should take at a time."""
-        return max(_ROW_TILE // self.n_columns, 1)
+        return 4 if self.n_columns > WIDE else max(_ROW_TILE // self.n_columns, 1)
 
 
 class ColumnMajor(NamedTuple):
@@ -41,6 +44,8 @@ class ColumnMajor(NamedTuple):
     n_columns: int
 
     def tile_rows(self) -> int:
+        if self.n_columns > WIDE:
+            return _LONGEST_RUN
         return min(max(_COLUMN_TILE // self.n_columns, _SHORTEST_RUN), _LONGEST_RUN)
 
 

@@ -10,7 +10,7 @@ from numpy import uint64
 
 from steepest.kernels.formulas import row_loss, score_loss
 from steepest.kernels.jit import accumulate, array_at, by_type, helper, kernel
-from steepest.kernels.layouts import CodedRows, ColumnMajor, Compressed
+from steepest.kernels.layouts import WIDE, CodedRows, ColumnMajor, Compressed
 from steepest.kernels.storage import (
     HEAD,
     ONE,
@@ -38,6 +38,13 @@ class Target(NamedTuple):
     offset: Array | None = None
 
 
+class FewWeights(NamedTuple):
+    """θ for dense rows, where the slopes are zero outside a few columns."""
+
+    values: Array
+    columns: Array
+
+
 def with_offset(score: float, target: Target, i: Any) -> float:
     return stub()
 
@@ -49,7 +56,7 @@ def _with_offset(score: Any, target: Any, i: Any) -> Any:
     return lambda score, target, i: score + target.offset[uint64(i)] * target.inverse
 
 
-def multiply(X: Any, shift: Array, first: int, count: int, theta: Array, z: Array) -> None:
+def multiply(X: Any, shift: Array, first: int, count: int, theta: Any, z: Array) -> None:
     """z = [1, X − shift]·θ for `count` rows from `first` on."""
     stub()
 
@@ -60,7 +67,14 @@ def multiply_back(X: Any, shift: Array, first: int, count: int, z: Array, total:
 
 
 @by_type(multiply)
-def _multiply(X: Any, *others: Any) -> Any:
+def _multiply(X: Any, shift: Any, first: Any, count: Any, theta: Any, z: Any) -> Any:
+    def few_by_row(X: Any, shift: Array, first: int, count: int, theta: Any, z: Array) -> None:
+        for i in range(count):
+            start, score = row_span(X, first + i)[0], 0.0
+            for j in theta.columns:
+                score += entry(X, start, j, shift)[1] * theta.values[j + ONE]
+            z[i] = score + theta.values[0]
+
     def by_row(X: Any, shift: Array, first: int, count: int, theta: Array, z: Array) -> None:
         for i in range(count):
             start, length = row_span(X, first + i)
@@ -75,7 +89,7 @@ def _multiply(X: Any, *others: Any) -> Any:
             z[i] = theta[0]
         for j in range(X.n_columns):
             values, centre, slope = array_at(X.addresses[j], X.first), shift[j], theta[j + 1]
-            for n in range(uint64(count)):
+            for n in range(uint64(count if slope else 0)):
                 z[n] += (values[uint64(first) + n] - centre) * slope
 
     def coded(X: Any, shift: Array, first: int, count: int, theta: Array, z: Array) -> None:
@@ -88,6 +102,8 @@ def _multiply(X: Any, *others: Any) -> Any:
                 score += theta[X.firsts[j] + max(code, ONE)] * min(code, ONE)
             z[n] = score
 
+    if getattr(theta, "instance_class", None) is FewWeights:
+        return few_by_row
     return {ColumnMajor: by_column, CodedRows: coded}.get(X.instance_class, by_row)
 
 
@@ -96,7 +112,12 @@ def _multiply_back(X: Any, *others: Any) -> Any:
     dense = X.instance_class is not Compressed
 
     def by_row(X: Any, shift: Array, first: int, count: int, z: Array, total: Array) -> None:
-        for i in range(count):
+        done = 0
+        if dense:
+            while row_span(X, first)[1] > WIDE and done + 4 <= count:
+                _add_four_rows(X, shift, first + done, z[done:], total)
+                done += 4
+        for i in range(done, count):
             if dense:  # Memory would stand idle while this tile is read again from the cache.
                 fetch_row(X, first + count + i, 0, HEAD)
             start, length = row_span(X, first + i)
@@ -126,6 +147,17 @@ def _multiply_back(X: Any, *others: Any) -> Any:
 
 
 @helper
+def _add_four_rows(X: Any, shift: Array, first: int, z: Array, total: Array) -> None:
+    """The sums of wide rows outgrow the nearest cache, so each visit to them adds four."""
+    (a, length), b = row_span(X, first), row_span(X, first + 1)[0]
+    c, d = row_span(X, first + 2)[0], row_span(X, first + 3)[0]
+    za, zb, zc, zd = z[0], z[1], z[2], z[3]
+    for j in range(length):
+        upper = za * entry(X, a, j, shift)[1] + zb * entry(X, b, j, shift)[1]
+        total[j + ONE] += upper + zc * entry(X, c, j, shift)[1] + zd * entry(X, d, j, shift)[1]
+
+
+@helper
 def _weighted(share: float, value: float) -> float:
     """A row with no weight counts for nothing, even if its value has overflowed."""
     return share * value if share else 0.0
@@ -149,7 +181,7 @@ def gradient(
     target: Target,
     weight: Array | None,
     loss: Family,
-    theta: Array,
+    theta: Array | FewWeights,
     z: Array,
     curvature: Array | None,
     total: Array,

@@ -6,18 +6,21 @@ at which BLAS and SciPy are quicker.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
 from steepest.kernels import products
-from steepest.kernels.layouts import Layout, frozen, scratch
+from steepest.kernels.layouts import WIDE, Layout, RowMajor, frozen, scratch
 from steepest.objective.families import Family
 from steepest.rows.block import Block
 from steepest.rows.standardized import Folding, standardized_diagonal
 from steepest.rows.storage import Storage, at
 from steepest.rows.threads import add
 from steepest.types import Array
+
+# Picking a value out of a row costs as much as streaming the eight of its cache line.
+_FEW = 1 / 8
 
 
 class _Workspace:
@@ -58,9 +61,10 @@ class Scoring:
                 offset = at(work.offset, rows)
                 target = products.Target(work.y[rows], frame.y_mean, 1 / frame.y_scale, offset)
                 weight, kept = at(work.weight, rows), at(curvature, (rows, 0))
+                weights = (isinstance(X, RowMajor) and self._few) or theta[0]
                 found.append(
                     products.gradient(
-                        X, shift, target, weight, self.family, theta[0], work.z(X), kept, total[0]
+                        X, shift, target, weight, self.family, weights, work.z(X), kept, total[0]
                     )
                 )
         else:
@@ -74,6 +78,14 @@ class Scoring:
                 _multiply_back(A, z, total)
         work.token, work.curvature = self.token, curvature
         return reduce(add, found), total
+
+    @cached_property
+    def _few(self) -> products.FewWeights | None:
+        """A lone output's weights, if a wide table uses few of its columns."""
+        theta = self.folded[0]
+        if len(theta) <= WIDE or np.count_nonzero(theta) > len(theta) * _FEW:
+            return None
+        return products.FewWeights(theta, np.flatnonzero(theta[1:]).astype(np.uint64))
 
     def curvature(self, block: Block) -> Array:
         """Rows × outputs."""

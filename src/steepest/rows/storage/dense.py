@@ -122,7 +122,8 @@ class Dense(_Full):
         return Dense(self.array[rows])
 
     def with_columns(self, columns: Array) -> "Dense":
-        return Dense(self.array.take(columns, axis=1))
+        X = self.array  # `take` is the quicker, but first copies all of any other layout.
+        return Dense(X.take(columns, axis=1) if X.flags.c_contiguous else X[:, columns])
 
     def dense(self) -> Array:
         return self.array
