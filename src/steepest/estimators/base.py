@@ -20,10 +20,11 @@ from steepest.model import file as modelfile
 from steepest.model.fitted import Model
 from steepest.objective.families import FAMILIES, loss_names
 from steepest.parameters.declaration import defaults
-from steepest.rows.arrays import as_matrix, as_target, as_vector, as_weights
+from steepest.rows.alignment import refuse_misaligned
+from steepest.rows.arrays import as_matrix, as_numbers, as_target, as_vector, as_weights
 from steepest.rows.base import MemoryRows
 from steepest.rows.cluster import is_dask
-from steepest.rows.frames import column_names
+from steepest.rows.frames import column_labels, column_names, is_frame
 from steepest.rows.labels import encode_labels
 from steepest.settings import Settings
 from steepest.types import Array
@@ -125,6 +126,7 @@ class Estimator(Displayed, BaseEstimator):
             refuse_serial(settings)
             rows, classes = rows_of(X, y, sample_weight, self._classifies)
             return Problem(rows, settings, column_names(X), classes)
+        refuse_misaligned(X=X, y=y, sample_weight=sample_weight)
         matrix = as_matrix(X)
         n_rows = matrix.shape[0]
         weight, classes = as_weights(sample_weight, n_rows), None
@@ -160,10 +162,19 @@ class Estimator(Displayed, BaseEstimator):
 
     def _same_columns(self, X: Any) -> Any:
         """X, once its column names are seen to be those of the fit, in the same order."""
-        names, given = self.model_.names, column_names(X)
-        if names and given and given != names:
-            validate_data(self, X, reset=False, skip_check_array=True)
-        return X
+        model, labels = self.model_, column_labels(X)
+        given, numbers = tuple(map(str, labels)), tuple(map(str, range(model.n_columns)))
+        fitted = model.names or numbers
+        # Numbers name the same columns only in a shuffle of them.
+        comparable = (model.names and given != numbers) or set(given) == set(fitted)
+        if not given or given == fitted or not comparable:
+            return X
+        if model.names and is_frame(X) and hasattr(X, "to_numpy") and tuple(labels) == given:
+            validate_data(self, X, reset=False, skip_check_array=True)  # scikit-learn's own words
+        raise ValueError(
+            f"X has the columns {labels}, but the fit had {list(fitted)}. They must be the same, "
+            "in the same order; to go by position, pass an array."
+        )
 
 
 class Regressor(RegressorMixin, Estimator):
@@ -182,7 +193,8 @@ class Regressor(RegressorMixin, Estimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², as in scikit-learn."""
         if not is_dask(X):
-            return super().score(X, y, sample_weight)
+            refuse_misaligned(X=X, y=y, sample_weight=sample_weight)
+            return super().score(X, as_numbers(y, "y"), sample_weight)
         from steepest.rows.cluster.outputs import r2
 
         return r2(self.predict(X), y, sample_weight)
@@ -218,6 +230,7 @@ class Classifier(ClassifierMixin, Estimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the rows that get their own label, as in scikit-learn."""
         if not is_dask(X):
+            refuse_misaligned(X=X, y=y, sample_weight=sample_weight)
             return metrics.accuracy(y, self.predict(X), sample_weight)
         from steepest.rows.cluster.outputs import accuracy
 

@@ -9,6 +9,7 @@ from steepest.errors import warn
 from steepest.estimators.base import Classifier, Estimator, Regressor, has_probabilities
 from steepest.model.fitted import Model
 from steepest.objective.families import Logistic
+from steepest.rows.alignment import refuse_misaligned
 from steepest.rows.arrays import as_matrix, as_target, as_vector, as_weights
 from steepest.rows.block import Block
 from steepest.rows.frames import column_names
@@ -65,6 +66,7 @@ class Online(Estimator):
         return state
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Self:
+        refuse_misaligned(X=X, y=y, sample_weight=sample_weight)
         stream = self._stream if self._learning else self._configured()
         matrix = self.model_.checked(self._same_columns(X)) if stream.n_rows else as_matrix(X)
         n_rows = matrix.shape[0]
@@ -106,7 +108,7 @@ class OnlineRegressor(Online, Regressor):
 
 
 class OnlineClassifier(Online, Classifier):
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """`learn_one` over the rows. If any is bad, it raises and none is learned.
 
         `classes` makes labels known before their first row. Others may still turn up.

@@ -56,6 +56,17 @@ class Model:
     stream: State | None = None
     """What descent needs to go on a row at a time, once it has begun to."""
 
+    def __post_init__(self) -> None:
+        # What the report proves, and what the errors say, holds for these values only.
+        for part in (self, self.standardizer, self.frame, self.history, self.path):
+            for value in vars(part).values() if part is not None else ():
+                if isinstance(value, np.ndarray):
+                    value.flags.writeable = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
     @property
     def n_columns(self) -> int:
         return self.coef.shape[1]

@@ -8,9 +8,10 @@ import numpy as np
 
 from steepest.model.fitted import Model
 from steepest.model.weights import model_of
+from steepest.rows.alignment import refuse_misaligned
 from steepest.rows.arrays import as_matrix, as_target, as_vector, as_weights
 from steepest.rows.block import Block
-from steepest.rows.frames import column_names
+from steepest.rows.frames import column_names, with_columns
 from steepest.rows.labels import encode_labels
 from steepest.solvers.results import History
 from steepest.types import Array
@@ -18,10 +19,11 @@ from steepest.types import Array
 
 def block_of(model: Model, X: Any, y: Any, sample_weight: Any = None) -> Block:
     """Labelled rows in the model's terms: its columns in its order, and classes as numbers."""
+    refuse_misaligned(X=X, y=y, sample_weight=sample_weight)
     if model.names and (given := column_names(X)):
         if missing := [name for name in model.names if name not in given]:
             raise ValueError(f"X lacks the model's column {missing[0]!r}.")
-        X = X[list(model.names)]
+        X = with_columns(X, [given.index(name) for name in model.names])
     matrix = as_matrix(X)
     n_rows, n_columns = matrix.shape
     if n_columns != model.n_columns:

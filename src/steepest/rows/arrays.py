@@ -6,12 +6,16 @@ from typing import Any
 import numpy as np
 
 from steepest.errors import name_columns
-from steepest.rows.frames import frame_matrix, is_frame
+from steepest.rows.frames import frame_matrix, is_frame, is_wide
 from steepest.rows.storage import Storage, is_sparse, storage_of
 from steepest.types import Array, Matrix
 
 # Beyond this, a weighted sum of squares might overflow.
 _HEAVIEST = 1e80
+
+
+class _NotNumbers(ValueError, TypeError):
+    """Bad input is a `ValueError`, and scikit-learn expects a `TypeError` for such objects."""
 
 
 def as_matrix(X: Any) -> Matrix:
@@ -50,10 +54,12 @@ def _as_csr(X: Any) -> Matrix:
 
 def as_numbers(values: Any, name: str) -> Array:
     """A numeric array of any shape, in the type that it came in."""
+    if hasattr(type(values), "data_vars"):
+        raise ValueError(f"{name} is an xarray Dataset; pass its to_dataframe(), or one variable.")
     if np.ma.is_masked(values):
         values = values.astype(np.float64).filled(np.nan)
     try:
-        array = np.asarray(values)
+        array = _as_array(values)
     except ValueError:
         lengths = [np.size(row) for row in values]
         i = next((i for i, length in enumerate(lengths) if length != lengths[0]), 0)
@@ -67,17 +73,22 @@ def as_numbers(values: Any, name: str) -> Array:
         raise ValueError(f"{name} holds {array.dtype}; turn it into numbers, or use steepest.fit.")
     try:
         return array.astype(np.float64)
-    except (ValueError, OverflowError):
+    except (TypeError, ValueError, OverflowError) as error:
         place = next(place for place, value in np.ndenumerate(array) if not _is_number(value))
         where = ", ".join(f"{axis} {i}" for axis, i in zip(("row", "column"), place, strict=False))
-        raise ValueError(
-            f"{name} must hold numbers; found {str(array[place])[:60]!r} at {where or 'its top'}."
-        ) from None
+        found = f"found {str(array[place])[:60]!r} at {where or 'its top'}"
+        if isinstance(error, TypeError):
+            raise _NotNumbers(f"{name} must hold numbers; {found}: {error}.") from None
+        raise ValueError(f"{name} must hold numbers; {found}.") from None
+
+
+def _as_array(values: Any) -> Array:
+    return np.array(values.to_list()) if is_wide(values) else np.asarray(values)
 
 
 def as_vector(values: Any, name: str, length: int | None = None) -> Array:
     """A 1-D array of any type. A single column counts as one."""
-    array = np.asarray(values)
+    array = _as_array(values)
     if array.dtype.kind == "U" and isinstance(values, list | tuple):
         # NumPy turns whatever stands among text into text, NaN included.
         objects = np.asarray(values, object)

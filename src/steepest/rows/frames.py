@@ -9,20 +9,40 @@ from steepest.types import Array, Matrix
 
 
 def is_frame(X: Any) -> bool:
-    """Whether X is a pandas or Polars frame, found out without importing either."""
-    return hasattr(X, "columns") and hasattr(X, "to_numpy")
+    """Whether X is a pandas or Polars frame or an Arrow table, found out without importing any."""
+    kind = type(X)  # A frame or an xarray array also answers to the names of its own parts.
+    return hasattr(kind, "columns") and (hasattr(kind, "to_numpy") or hasattr(kind, "column_names"))
+
+
+def column_labels(X: Any) -> list[Any]:
+    """What a frame, an Arrow table or an xarray array calls its columns; empty for an array."""
+    if hasattr(type(X), "get_index"):
+        return list(X.indexes.get(X.dims[1], ())) if len(X.dims) == 2 else []
+    return list(X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", ()))
 
 
 def column_names(X: Any) -> tuple[str, ...] | None:
-    """A frame's column names, if they are all text."""
-    names = tuple(getattr(X, "columns", ()))
-    return names if names and all(isinstance(name, str) for name in names) else None
+    """The labels as text. Columns that are only numbered 0, 1, 2, … have no names."""
+    labels = column_labels(X)
+    return None if labels == list(range(len(labels))) else tuple(map(str, labels))
+
+
+def with_columns(frame: Any, places: list[int]) -> Any:
+    """The frame's columns at those places."""
+    if hasattr(type(frame), "column_names"):
+        return frame.select(places)
+    return getattr(frame, "iloc", frame)[:, places]
 
 
 def frame_matrix(frame: Any) -> Matrix:
     """The frame's numbers, as views wherever its library offers them. Missing ones become NaN."""
     if 0 in frame.shape:
         return np.empty(frame.shape)
+    if hasattr(type(frame), "column_names"):
+        from polars import Series
+
+        series = map(Series, frame.column_names, frame.columns)
+        return Columns(list(map(_polars_column, series)))
     if hasattr(frame, "iter_columns"):
         return Columns([_polars_column(series) for series in frame.iter_columns()])
     if _is_one_array(frame):
@@ -52,7 +72,12 @@ def _polars_column(series: Any) -> Array:
     if not (series.dtype.is_numeric() or series.dtype.to_python() is bool):
         raise _not_numeric(series)
     plain = series.dtype.is_float() or series.dtype.is_integer()
-    return (series if plain else series.cast(float)).to_numpy()
+    return (series if plain and not is_wide(series) else series.cast(float)).to_numpy()
+
+
+def is_wide(values: Any) -> bool:
+    """Whether this is a Polars series of 128-bit integers, which NumPy lacks."""
+    return str(getattr(values, "dtype", "")).endswith("Int128")
 
 
 def _not_numeric(series: Any) -> ValueError:

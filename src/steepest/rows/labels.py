@@ -38,6 +38,8 @@ def distinct(labels: Array, name: str) -> tuple[Array, Array]:
     """The distinct labels in order, and each row's position among them. None may be missing."""
     if labels.dtype.kind == "f":
         refuse_non_finite(labels, name)
+    elif labels.dtype.kind in "mM" and (missing := np.isnat(labels)).any():
+        raise ValueError(f"{name} has no label at row {missing.argmax()}: it holds NaT.")
     return _two_numbers(labels) or _sorted(labels, name)
 
 
@@ -55,7 +57,10 @@ def _sorted(y: Array, name: str) -> tuple[Array, Array]:
         return np.unique(y, return_inverse=True)
     # Hashing Python objects is many times quicker than sorting them.
     values = y.tolist()
-    labels = dict.fromkeys(values)
+    try:
+        labels = dict.fromkeys(values)
+    except TypeError as error:
+        raise ValueError(f"{name} must hold labels, such as text or numbers: {error}.") from None
     for label in labels:
         if label is None or (str(label) in ("nan", "<NA>", "NaT") and not isinstance(label, str)):
             row = next(i for i, value in enumerate(values) if value is label)

@@ -5,4 +5,4 @@ from typing import Any
 
 def is_dask(values: Any) -> bool:
     """Whether this is a Dask array, frame or series."""
-    return hasattr(type(values), "__dask_graph__")
+    return hasattr(type(values), "to_delayed")  # xarray has the rest of their interface too.

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from dask.delayed import Delayed, delayed
 
+from steepest.rows.alignment import refuse_misaligned
 from steepest.rows.arrays import as_matrix, as_offset, as_target, as_vector, as_weights
 from steepest.rows.block import Block
 from steepest.rows.cluster import is_dask
@@ -16,6 +17,8 @@ from steepest.rows.cluster.partitions import Partitions, in_partition, keep
 from steepest.rows.cluster.rows import ClusterRows, Extent
 from steepest.rows.labels import distinct, encode_clusters, encode_labels
 from steepest.types import Array
+
+_BESIDE = ("y", "sample_weight", "offset", "clusters")
 
 
 class _Targets(NamedTuple):
@@ -50,7 +53,7 @@ def rows_of(
 
     The other values go with X by position. Each may also be one number for all rows.
     """
-    beside = {"y": y, "sample_weight": weight, "offset": offset, "clusters": clusters}
+    beside = dict(zip(_BESIDE, (y, weight, offset, clusters), strict=True))
     given = [partitions_of(X), *(partitions_of(v) if np.ndim(v) else [] for v in beside.values())]
     # Kept in one call, they share whatever work they have in common.
     kept = iter(keep([task for tasks in given for task in tasks]))
@@ -106,12 +109,18 @@ def _targets(classifies: bool, X: Any, number: int, *beside: Any) -> _Targets | 
     if not n_rows:
         return None
     with in_partition(number):
+        refuse_misaligned(X=X, **dict(zip(_BESIDE, map(_whole, beside), strict=True)))
         y, weight, offset, clusters = (_stitched(pieces, n_rows) for pieces in beside)
         weight, offset = as_weights(weight, n_rows), as_offset(offset, n_rows)
         ids, cluster = ([], None) if clusters is None else encode_clusters(clusters, n_rows)
         if classifies:
             labels, y = encode_labels(as_vector(y, "y", n_rows), weight)
         return _Targets(as_target(y, n_rows), weight, offset, cluster, labels, ids)
+
+
+def _whole(pieces: Any) -> Any:
+    """The partition that goes with one of X, if just one does."""
+    return pieces[0][0] if isinstance(pieces, list) and len(pieces) == 1 else None
 
 
 def _stitched(pieces: Any, n_rows: int) -> Any:
