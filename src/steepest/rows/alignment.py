@@ -22,7 +22,7 @@ def refuse_misaligned(**values: Any) -> None:
 def _index(values: Any) -> Any:
     """The pandas index of the rows of a frame, a series or an xarray array."""
     if hasattr(type(values), "get_index"):
-        return values.indexes.get(values.dims[0]) if values.dims else None
+        return values.indexes.get(next(iter(values.sizes), None))
     index = getattr(values, "index", None)
     return index if hasattr(index, "equals") else None
 
