@@ -38,6 +38,19 @@ def run(tmp_path, monkeypatch, capsys):
     return run
 
 
+def test_a_stream_is_read_with_the_guesses_of_a_fit(run):
+    x = np.random.default_rng(0).uniform(0, 100, 2000).round(2)
+    cells = np.where(np.arange(2000) % 50, x, -999)
+    rows = [f"{70_000 + k},{cells[k]},0{k % 2}134,{2 * x[k]}\n" for k in range(2000)]
+    total = f"Total,{cells.sum():.2f},,{2 * x.sum():.2f}\n"
+    told = run("learn t.csv --target y -o m.json", ["ticket,x,zip,y\n", *rows, total]).err
+    for guess in ("Left out 'ticket'", "-999 is taken as missing", "levels in 'zip'", "of totals"):
+        assert guess in told
+    model = steepest.load("m.json")
+    assert (model.features[0], model.features[-1]) == ("x", "zip=01134")
+    assert model.coef_[0] == pytest.approx(2, rel=0.02)
+
+
 def test_the_saved_model_predicts_scores_and_shows(run):
     late = lines(3000, sides=("north", "south", "east", "west"))
     run("learn t.csv --target price -o m.json", [HEADER, *lines(9000), *late])

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import dask.dataframe as dd
+import distributed
 import numpy as np
 import polars as pl
 import psutil
@@ -38,6 +39,20 @@ def parts(table, tmp_path):
     for k, (first, length) in enumerate([(0, 400), (400, 0), (400, 400), (800, 200)]):
         table.slice(first, length).write_parquet(tmp_path / f"part{k}.parquet")
     return str(tmp_path / "part*.parquet")
+
+
+@pytest.mark.usefixtures("on_cluster")
+def test_guesses_take_all_partitions_into_account(tmp_path):
+    x, y = np.random.default_rng(0).uniform(1, 9, (2, 300))
+    rows = pl.DataFrame({"x": x, "zip": ["94110"] * 200 + ["02134"] * 100, "y": y + x})
+    total = rows.sum().with_columns(zip=pl.lit("94110"))
+    for k, part in enumerate([rows[:100], rows[100:200], pl.concat([rows[200:], total])]):
+        part.write_csv(tmp_path / f"part{k}.csv")
+    scheduler = distributed.get_client().scheduler.address
+    model = steepest.fit(str(tmp_path / "part*.csv"), "y", scheduler=scheduler, holdout=0)
+    design = np.column_stack([x, np.arange(300) >= 200, np.ones(300)])
+    assert model.features == ["x", "zip=02134"]
+    assert_allclose(model.coef_, np.linalg.lstsq(design, y + x)[0][:2])
 
 
 def assert_same(there, here, rtol):

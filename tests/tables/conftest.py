@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -64,3 +65,26 @@ def weights():
         return np.r_[model.intercept_, model.coef_]
 
     return fit
+
+
+@pytest.fixture
+def stored_as(tmp_path):
+    """Gives a Polars table as the source of the named kind."""
+
+    def source(kind, table):
+        if kind == "frame":
+            return table
+        if kind in ("pandas", "dask"):
+            frame = pd.DataFrame(table.to_dict(as_series=False))
+            return (
+                pytest.importorskip("dask.dataframe").from_pandas(frame, 3)
+                if kind == "dask"
+                else frame
+            )
+        path = tmp_path / f"table.{kind}"
+        {"csv": table.write_csv, "parquet": table.write_parquet, "xlsx": table.write_excel}[kind](
+            path
+        )
+        return path
+
+    return source

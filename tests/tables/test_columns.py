@@ -105,7 +105,7 @@ def test_ids_and_constants_are_left_out_but_years_and_trends_are_not(flats_table
     model = fit(table)
     assert list(model.as_dict()["left_out"]) == ["id", "CustomerID", "code", "country"]
     assert {"year", "week"} <= set(model.features)
-    assert {"CustomerID", "area"} <= set(fit(table, use="CustomerID").features)
+    assert {"CustomerID", "area"} <= set(fit(table, numeric="CustomerID").features)
     assert fit(table, use="id,area").features == ["area", "id"]
     assert "rooms" not in fit(table, ignore=["rooms"]).features
 
@@ -114,11 +114,6 @@ def test_a_target_that_columns_give_exactly_gets_a_note(flats_table):
     leaky = flats_table.with_columns(net=pl.col("price") - pl.col("area"))
     assert "follows exactly from 'area', 'net'" in notes(fit(leaky))
     assert "leakage" not in notes(fit(flats_table))
-
-
-def test_levels_that_differ_only_in_spelling_get_a_note(flats_table):
-    table = pl.concat([flats_table, flats_table.head(1).with_columns(district=pl.lit("NORTH"))])
-    assert "the spellings 'North', 'NORTH'" in notes(fit(table))
 
 
 def test_weights_count_as_repeated_rows(flats_table, least_squares):

@@ -56,9 +56,13 @@ OBJECTIVE = settings(*defaults(Regression, ClassWeights))
 COLUMNS = {
     "target": option(str, "COLUMN", "What to predict: a name, first or last.", "--target", "-t"),
     "task": option(str, "regression|classification", "By default, text or two values are classes."),
-    "use": option(list[str], "A,B", "Use only these columns; ids named alone are added instead."),
+    "use": option(list[str], "A,B", "Use exactly these columns."),
     "ignore": option(list[str], "A,B", "Leave these columns out."),
     "categorical": option(list[str], "A,B", "Take these columns' values as levels."),
+    "numeric": option(
+        list[str], "A,B", "Take these as numbers, though they look like ids or codes."
+    ),
+    "keep_spellings": option(bool, "", "Let a rare LYON differ from Lyon.", "--keep-spellings"),
     "weight": option(str, "COLUMN", "How many times each row counts."),
 }
 FITTING = {
@@ -79,6 +83,9 @@ READING = {
     "decimal": option(str, ".|,", "The decimal mark."),
     "dates": option(str, "day-first|month-first", "How to read 01/02/2024."),
     "sheet": option(str, "NAME", "Of a workbook."),
+    "missing": option(list[str], "A,B|none", "Values that mean missing, such as -999."),
+    "century": option(int, "YEAR", "The first of the hundred years that two-digit years mean."),
+    "keep_totals": option(bool, "", "Keep rows that are the sums of others.", "--keep-totals"),
 }
 
 

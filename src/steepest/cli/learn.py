@@ -90,7 +90,7 @@ def learn(
             task = "classification" if learner.stream.settings.classifies else "regression"
             tell(f"Reading {sheet.name}: {'; '.join(sheet.notes)}.")
             tell(f"Learning {learner.table.target.name!r} by {task}{' (--task)' * (not saved)}.")
-            tell(*(f"Left out {name!r}: {why}." for name, why in learner.left_out.items()))
+            tell(*learner.notes)
             run.follow(learner, chain([head], sheet.batches), status)
         if not run.learned:
             raise ValueError(f"No row of {sheet.name} could be learned, so nothing was saved.")

@@ -15,6 +15,7 @@ from steepest.rows.cluster.connection import connected, on_cluster
 from steepest.tables import intake, names
 from steepest.tables.columns.notation import Notation
 from steepest.tables.columns.reader import Log
+from steepest.tables.columns.review import left_out_notes
 from steepest.tables.columns.survey import Survey
 from steepest.tables.columns.target import Target
 from steepest.tables.description import Account, Table
@@ -55,10 +56,9 @@ def fit_table(source: Source, options: Options, status: Status = lambda *_: None
         chosen, notations, survey = found.chosen, found.notations, found.survey
         tally = survey.tallies[chosen.target]
         target = Target.learn(chosen.target, notations[chosen.target], tally, options.classifies)
-        left_out = chosen.left_out(notations, survey)
+        left_out = found.left_out
         used = {name: notations[name] for name in chosen.features if name not in left_out}
         notes += target.doubts(tally)
-        notes += chosen.doubts(used | {target.name: target.notation}, survey)
 
         trainer = _Trainer(options, found, used, target, status)
         model, train = trainer.train(found.batches, survey, "Fitting")
@@ -68,7 +68,8 @@ def fit_table(source: Source, options: Options, status: Status = lambda *_: None
         test = model.score_source(options.test, options, log)
 
     in_model = model.table.encoding.spans
-    left_out |= {name: "no level has enough rows" for name in used if name not in in_model}
+    left_out |= {name: "it does not vary enough" for name in used if name not in in_model}
+    notes += left_out_notes(left_out)
     notes += _leakage(model, train)
     model.table.account = Account(log.read, left_out, notes, train, test, options.test is None)
     return model
@@ -101,7 +102,7 @@ class _Trainer:
         """Return the model of the surveyed batches, and its scores on them."""
         name, classifies = self.target.name, bool(self.target.classes)
         target = Target.learn(name, self.target.notation, survey.tallies[name], classifies)
-        encoding = Encoding.learn(self.notations, survey)
+        encoding = Encoding.learn(self.notations, survey, self.intake.chosen)
         if not encoding.columns:
             raise ValueError(
                 f"No column is left to predict {name!r} from: any others are ignored, empty, "

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Protocol
+from functools import partial, reduce
+from typing import Protocol, Self
 
 import polars as pl
 
@@ -14,6 +14,7 @@ from steepest.rows.disk import RemadeRows, Spool, stored
 from steepest.settings import Direct, Epochs, Settings
 from steepest.tables.columns.notation import Notation
 from steepest.tables.columns.reader import Log, Reader
+from steepest.tables.columns.review import Rereadable, Review
 from steepest.tables.columns.selection import Selection
 from steepest.tables.columns.survey import Survey
 from steepest.tables.columns.target import labelled
@@ -29,11 +30,8 @@ Status = Callable[[str, float | None], None]
 """Told what is being done, and the share of it that is done if that is known."""
 
 
-class Batches(Protocol):
+class Batches(Rereadable, Protocol):
     """Typed rows that all have a target, wherever they are kept."""
-
-    def total(self, function: Callable[[Iterable[pl.DataFrame]], Result]) -> Result:
-        """Apply `function` to the batches in each place, and add the results."""
 
     def split(self, split: Split) -> tuple["Batches", "Batches"]:
         """The rows that train, and those that are held out."""
@@ -50,6 +48,16 @@ class Intake:
     notations: dict[str, Notation]
     survey: Survey
     batches: Batches
+    left_out: dict[str, str]
+    """Why each such feature does not go into the model."""
+
+    @classmethod
+    def of(cls, first_look: Review[Batches], positions: list[str], log: Log) -> Self:
+        """Complete the review of a source, and log what it finds."""
+        found = first_look.complete()
+        log.notes.extend(found.notes)
+        chosen, survey = found.chosen, found.survey
+        return cls(chosen, positions, found.notations, survey, found.batches, found.left_out)
 
 
 @contextmanager
@@ -60,16 +68,23 @@ def read(source: Source, options: Options, log: Log, status: Status) -> Iterator
             positions = reader.sheet.positions
             chosen, survey = Selection.of(reader.sheet, options), Survey()
             for batch in labelled(chosen.batches(reader), reader, chosen.target, chosen.weight):
-                survey += Survey.of(batch, chosen.target, chosen.weight)
+                survey += Survey.of(batch, chosen.target, chosen.weight, brief=True)
                 spool.append(batch, size_in_memory(batch))
                 status(f"Reading: {survey.rows:,} rows", None)
-        batches = _Spooled(spool, options.room - spool.held)
-        yield Intake(chosen, positions, reader.notations, survey, batches)
+        batches: Batches = _Spooled(spool, options.room - spool.held)
+        yield Intake.of(Review(batches, reader.notations, survey, chosen, options), positions, log)
 
 
 def size_in_memory(batch: pl.DataFrame) -> int:
     """Return a batch's bytes. Polars' own figure leaves out the 16 that locate each text cell."""
     return int(batch.estimated_size()) + 16 * batch.height * batch.dtypes.count(pl.String())
+
+
+def changed(
+    function: Callable[[pl.DataFrame], pl.DataFrame], batches: Iterable[pl.DataFrame]
+) -> Iterator[pl.DataFrame]:
+    """Yield each batch after `function`, unless that leaves it empty."""
+    return (batch for batch in map(function, batches) if batch.height)
 
 
 def blocks(table: Table, settings: Settings, batches: Iterable[pl.DataFrame]) -> Iterator[Block]:
@@ -88,18 +103,25 @@ class _Spooled:
     spool: Spool[pl.DataFrame]
     room: int
     """The bytes that are left for the rows as numbers."""
-    select: Callable[[Iterable[pl.DataFrame]], Iterator[pl.DataFrame]] = iter
+    steps: tuple[Callable[[Iterable[pl.DataFrame]], Iterator[pl.DataFrame]], ...] = ()
+    """What is done to the stored batches on each way through them."""
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        return reduce(lambda batches, step: step(batches), self.steps, iter(self.spool))
 
     def total(self, function: Callable[[Iterable[pl.DataFrame]], Result]) -> Result:
-        return function(self.select(self.spool))
+        return function(self)
+
+    def changed(self, function: Callable[[pl.DataFrame], pl.DataFrame]) -> Self:
+        return self._then(partial(changed, function))
 
     def split(self, split: Split) -> tuple[Batches, Batches]:
-        train, test = (replace(self, select=partial(split.side, held)) for held in (False, True))
+        train, test = (self._then(partial(split.side, held)) for held in (False, True))
         return train, test
 
     def rows(self, table: Table, settings: Settings, n_rows: int) -> AbstractContextManager[Rows]:
         def make() -> Iterator[Block]:
-            return blocks(table, settings, self.select(self.spool))
+            return blocks(table, settings, self)
 
         width = len(table.encoding.features)
         views = _few_passes(settings) and not table.encoding.sparse and width <= MOST_VIEWS
@@ -108,6 +130,9 @@ class _Spooled:
         # Stepping through rows in memory takes a second copy, as do some solvers of sparse rows.
         copied = isinstance(settings, Epochs) or table.encoding.sparse
         return stored(make(), self.room // 2 if copied else self.room)
+
+    def _then(self, step: Callable[[Iterable[pl.DataFrame]], Iterator[pl.DataFrame]]) -> Self:
+        return replace(self, steps=(*self.steps, step))
 
 
 def _few_passes(settings: Settings) -> bool:

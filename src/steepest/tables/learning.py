@@ -20,16 +20,17 @@ from steepest.streams.stream import Stream
 from steepest.tables.arrivals import Skip
 from steepest.tables.columns.identifiers import named_like_id
 from steepest.tables.columns.notation import NUMBER
+from steepest.tables.columns.review import Review, left_out_notes
 from steepest.tables.columns.selection import Selection
-from steepest.tables.columns.survey import Survey
+from steepest.tables.columns.survey import Tally
 from steepest.tables.columns.target import Label, Target
 from steepest.tables.description import Table
 from steepest.tables.formats.sheet import LINE, Sheet
 from steepest.tables.limits import MAX_CLASSES
 from steepest.tables.model import TableModel
 from steepest.tables.options import Options
-from steepest.tables.screening import Screen
-from steepest.tables.terms.columns import ABSENT, Column, Levels, Numbers, Pairs
+from steepest.tables.screening import Head, Screen, reviewed
+from steepest.tables.terms.columns import ABSENT, Column, Levels, Numbers, Pairs, any_spelling
 from steepest.tables.terms.encoding import Encoding
 from steepest.types import Array
 
@@ -51,24 +52,22 @@ class Learner:
         self._counts = Counter({label: share * stream.n_rows for label, share in shares})
         self.unseen = Counter[str]()
         """For each column, the rows that held a level which the model cannot take on."""
-        self.left_out: dict[str, str] = {}
+        self.notes: list[str] = []
+        """What was made of the first rows."""
 
     @classmethod
     def start(cls, sheet: Sheet, head: pl.DataFrame, options: Options) -> Self:
         """From nothing. The first rows show what kind each column is."""
         chosen = Selection.of(sheet, options)
-        screen = Screen(sheet, options, {name: name for name in chosen.wanted}, chosen.known)
-        typed = screen.typed(head).drop(LINE)
-        survey, notations = Survey.of(typed, chosen.target, None), screen.notations
-        if chosen.target not in notations:
-            raise ValueError(f"The first rows of {sheet.name} have no value of {chosen.target!r}.")
+        found = reviewed(sheet, head, chosen, options)
+        typed, survey, notations = found.batches.rows, found.survey, found.notations
         left_out = {
             name: why
-            for name, why in chosen.left_out(notations, survey).items()
+            for name, why in found.left_out.items()
             if why == "empty"
             or (why != "constant" and (survey.rows >= _ROWS_FOR_IDS or named_like_id(name)))
         }
-        columns = [_column(typed[name], screen) for name in chosen.features if name not in left_out]
+        columns = [_column(name, found) for name in chosen.features if name not in left_out]
         if not any(column.features for column in columns):
             raise ValueError(f"No column is left to predict {chosen.target!r} from.")
         kind, values = notations[chosen.target].kind, set(typed[chosen.target].drop_nulls())
@@ -82,10 +81,11 @@ class Learner:
         target = Target(chosen.target, notations[chosen.target], [], [0.0])
         positions = [] if sheet.has_header else sheet.columns
         table = Table(target, Encoding(columns, bool(sheet.target)), chosen.weight, positions)
-        screen.sources = {name: name for name in chosen.wanted if name not in left_out}
+        sources = {name: name for name in chosen.wanted if name not in left_out}
+        screen = Screen(sheet, options, sources, {name: notations[name] for name in sources})
         settings: Any = options.settings(classifies, target.label)
         learner = cls(Stream(settings), table, screen, described=True)
-        learner.left_out = left_out
+        learner.notes = found.notes + left_out_notes(left_out)
         return learner
 
     @classmethod
@@ -221,11 +221,12 @@ def _label(value: str | float, known: list[Label]) -> Label:
     return value
 
 
-def _column(values: pl.Series, screen: Screen) -> Column:
-    notation = screen.notations[values.name]
+def _column(name: str, found: Review[Head]) -> Column:
+    values, notation = found.batches.rows[name], found.notations[name]
     if notation.kind == "text":
-        levels = values.fill_null(ABSENT).unique(maintain_order=True)[:2].to_list()
-        return Levels(values.name, levels, [0.0] * (len(levels) - 1))
+        levels = values.cast(pl.String).fill_null(ABSENT).unique(maintain_order=True)[:2].to_list()
+        lenient = any_spelling(found.survey.tallies.get(name, Tally()), found.chosen)
+        return Levels(name, levels, [0.0] * (len(levels) - 1), [], notation, lenient)
     if notation.kind == "sparse":
         return Pairs(values.name, [1])
     origin = values.drop_nulls()[0] // 1 if notation.kind == "date" else 0.0
@@ -243,6 +244,7 @@ def _grown(column: Column, first: pl.Series) -> Column:
     if not column.unseen(first)[0]:
         return column
     if isinstance(column, Levels):
-        return Levels(column.name, [*column.levels, first[0] or ABSENT], [*column.shares, 0.0])
+        levels, shares = [*column.levels, first[0] or ABSENT], [*column.shares, 0.0]
+        return with_fields(column, levels=levels, shares=shares)
     assert isinstance(column, Pairs)
     return Pairs(column.name, sorted({*column.indexes, *first[0].struct.field("index")}))

@@ -4,6 +4,7 @@ import codecs
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any, Self
 
 from steepest.objective.families import loss_names
@@ -34,11 +35,17 @@ class Reading:
     decimal: str | None = None
     dates: str | None = None
     sheet: str | None = None
+    missing: str | float | Sequence[str | float] | None = None
+    century: int | None = None
+    keep_totals: bool | None = None
 
     def __post_init__(self) -> None:
         self._require("decimal", ".", ",")
         self._require("dates", "day-first", "month-first")
         self._require("header", True, False)
+        self._require("keep_totals", True, False)
+        if self.century is not None and self.century not in range(1000, 9001):
+            raise ValueError(f"century must be a year such as 1950; got {self.century!r}.")
         if not re.fullmatch(r"[\t !#-~]", self.mark or ","):
             words = ", ".join(SEPARATORS)
             raise ValueError(f"separator must be one character or {words}; got {self.separator!r}.")
@@ -53,6 +60,23 @@ class Reading:
     def mark(self) -> str | None:
         """The separator as a character."""
         return {**SEPARATORS, r"\t": "\t"}.get(self.separator or "", self.separator)
+
+    @cached_property
+    def codes(self) -> list[str]:
+        """The values that the user says mean missing, spelled as in a cell."""
+        return [code for code in self._missing if code != "none"]
+
+    @property
+    def guesses_codes(self) -> bool:
+        """Naming a number, like saying "none", takes the place of the guess."""
+        return not any(re.fullmatch(r"none|[-+]?[\d.]+(e[-+]?\d+)?", c) for c in self._missing)
+
+    @property
+    def _missing(self) -> list[str]:
+        given = self.missing
+        items = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+        codes = (code for item in items if item is not None for code in str(item).split(","))
+        return [re.sub(r"^(-?\d+)\.0+$", r"\1", code.strip()) for code in codes]
 
     def _require(self, name: str, *allowed: object) -> None:
         value = getattr(self, name)
@@ -69,6 +93,8 @@ class Options(Reading):
     use: str | Sequence[str] = ()
     ignore: str | Sequence[str] = ()
     categorical: str | Sequence[str] = ()
+    numeric: str | Sequence[str] = ()
+    keep_spellings: bool = False
     weight: str | None = None
     test: Any = None
     holdout: float | None = None

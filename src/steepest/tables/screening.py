@@ -1,77 +1,87 @@
 """Typing the cells of a stream, and setting aside the rows that cannot be learned."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Self
 
-import numpy as np
 import polars as pl
 
+from steepest.rows.base import Result
 from steepest.tables.arrivals import Skip
-from steepest.tables.columns import notation
-from steepest.tables.columns.notation import SPARSE, TEXT, Notation
+from steepest.tables.columns.notation import Notation
+from steepest.tables.columns.parser import FAULT, Kinds, Parser
+from steepest.tables.columns.review import Review
+from steepest.tables.columns.selection import Selection
+from steepest.tables.columns.survey import Survey
+from steepest.tables.columns.totals import Totals
 from steepest.tables.formats.sheet import LINE, Sheet
-from steepest.tables.options import Reading
+from steepest.tables.options import Options, Reading
 
 
-@dataclass
 class Screen:
     """`sources` maps a name in the typed batches to the name in the sheet."""
 
-    sheet: Sheet
-    reading: Reading
-    sources: Mapping[str, str]
-    known: Mapping[str, Notation]
-    notations: dict[str, Notation] = field(default_factory=dict)
-
-    def typed(self, batch: pl.DataFrame) -> pl.DataFrame:
-        """The columns as numbers, levels or pairs; null for a missing or a bad cell."""
-        columns = []
-        for name, source in self.sources.items():
-            values = batch[source]
-            if values.dtype == pl.List:
-                self.notations[name] = SPARSE
-            else:
-                cells = notation.clean(values.cast(pl.String))
-                if name not in self.notations and cells.null_count() < len(cells):
-                    self.notations[name] = self._guess(name, cells.drop_nulls())
-                values = self.notations.get(name, self.known.get(name, TEXT)).parse(cells)
-            if values.dtype == pl.Float64:
-                values = values.set(~values.is_finite().fill_null(True), None)
-            columns.append(values.alias(name))
-        return pl.DataFrame([*columns, batch[LINE]])
+    def __init__(
+        self,
+        sheet: Sheet,
+        reading: Reading,
+        sources: Mapping[str, str],
+        known: Mapping[str, Notation],
+    ) -> None:
+        self.sheet, self.sources = sheet, sources
+        self._parser = Parser(sheet, reading, Kinds(dict(known), known), sources)
+        self._totals = None if reading.keep_totals else Totals(waits=False)
 
     def sound(
-        self, batch: pl.DataFrame, needed: Mapping[str, bool], weight: str | None, skip: Skip
+        self, cells: pl.DataFrame, needed: Mapping[str, bool], weight: str | None, skip: Skip
     ) -> pl.DataFrame:
         """The typed rows with a value in each column that is `needed`, and a good one or none in
         the others."""
-        typed, faults = self.typed(batch), dict[int, str]()
-        for name, source in self.sources.items():
-            bad = typed[name].is_null() | (typed[name] < 0 if name == weight else False)
-            for row in bad.arg_true():
-                cell = batch[source][row]
-                blank = cell is None or str(cell).strip() in notation.MISSING
-                if not blank:
-                    kind = "weight" if name == weight else self.notations[name].kind
-                    faults.setdefault(row, f"column {name!r}: {cell!r} is not a {kind}")
-                elif needed[name]:
-                    faults.setdefault(row, f"column {name!r}: the value is missing")
-        for row in sorted(faults):
-            skip(f"{self.sheet.place(batch[LINE][row])}, {faults[row]}")
-        keep = np.ones(batch.height, bool)
-        keep[list(faults)] = False
-        return typed.filter(keep)
+        typed = self._parser.parse(cells)
+        self._parser.settle()
+        if self._totals:
+            typed = self._totals.sift(typed, self._parser)
+            while self._totals.places:
+                skip(f"{self._totals.places.pop(0)}: a row of totals (--keep-totals)")
+        faults = dict(typed.select(LINE, FAULT).drop_nulls().iter_rows()) if FAULT in typed else {}
+        for name in self.sources:
+            bad = {"the value is missing": typed[name].is_null()} if needed[name] else {}
+            if name == weight:
+                bad["a weight must be 0 or more"] = typed[name].cast(pl.Float64) < 0
+            for why, rows in bad.items():
+                for line in typed[LINE].filter(rows):
+                    faults.setdefault(line, f"{self.sheet.place(line)}, column {name!r}: {why}")
+        for line in sorted(faults):
+            skip(faults[line])
+        return typed.drop(FAULT, strict=False).filter(~pl.col(LINE).is_in(list(faults)))
 
-    def _guess(self, name: str, cells: pl.Series) -> Notation:
-        known = self.known.get(name)
-        first, *rivals = notation.candidates(cells, self.reading, known)
-        if known and known in (first, *rivals):
-            return known
-        doubtful = cells.filter(first.parse(cells) != [first, *rivals][-1].parse(cells))
-        if len(doubtful) and (first.kind == "date" or "," in doubtful[0]):
-            option = "--dates" if first.kind == "date" else "--decimal"
-            raise ValueError(
-                f"{self.sheet.name}, column {name!r}: the first rows do not show how to read "
-                f"{doubtful[0]!r}. Say it with {option}."
-            )
-        return first
+
+@dataclass(frozen=True)
+class Head:
+    """The first rows of a stream, which stand for all in deciding what each column is."""
+
+    rows: pl.DataFrame
+
+    def total(self, function: Callable[[Iterable[pl.DataFrame]], Result]) -> Result:
+        return function([self.rows])
+
+    def changed(self, function: Callable[[pl.DataFrame], pl.DataFrame]) -> Self:
+        return type(self)(function(self.rows))
+
+
+def reviewed(
+    sheet: Sheet, cells: pl.DataFrame, chosen: Selection, options: Options
+) -> Review[Head]:
+    """Review a stream's first cells as a whole table would be, but for the bad ones."""
+    kinds = Kinds(chosen.known, chosen.known, [chosen.target])
+    parser = Parser(sheet, options, kinds, {name: name for name in chosen.wanted})
+    typed = parser.parse(cells)
+    if not options.keep_totals:
+        typed = Totals(waits=False).sift(typed, parser)
+    typed = parser.reconsidered(cells, typed).drop(LINE, FAULT, strict=False)
+    if chosen.target not in kinds.known:
+        raise ValueError(f"The first rows of {sheet.name} have no value of {chosen.target!r}.")
+    sheet.notes += parser.notes()
+    head = Head(typed.drop_nulls(chosen.target).drop(filter(None, [chosen.weight])))
+    survey, unweighted = Survey.of(head.rows, chosen.target, None), replace(chosen, weight=None)
+    return Review(head, kinds.known, survey, unweighted, options).complete()

@@ -32,7 +32,6 @@ def workbook(tmp_path):
 @pytest.mark.parametrize(
     ("x", "error"), [(X, "#DIV/0!"), ([1, 2, 3] * 10, "#REF!"), (["a", "b"] * 15, "#VALUE!")]
 )
-@pytest.mark.xfail(reason="among levels, the reader still takes an error for one")
 def test_an_error_is_refused_by_its_cell(x, error, workbook, weights):
     path = workbook(x, X, lambda _, sheet: sheet.write_formula(4, 0, "=1/0", None, error))
     with pytest.raises(ValueError, match=f"row 5, column 'x': '{error}'"):

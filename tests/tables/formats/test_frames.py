@@ -86,7 +86,6 @@ def test_a_file_name_need_not_be_utf8(suffix, flats_table, tmp_path):
         lambda codes, y: pl.DataFrame({"code": pl.Series(codes, dtype=pl.Int128), "y": y}),
     ],
 )
-@pytest.mark.xfail(reason="the reader still rounds them")
 def test_codes_beyond_float64_are_levels(make, weights):
     codes = [2**60 + k for k in (0, 0, 0, 1, 1, 2)]
     assert_allclose(weights(make(codes, [1, 1, 1, 5, 5, 3]), "y"), [1, 4, 2])

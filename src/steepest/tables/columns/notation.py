@@ -1,17 +1,14 @@
 """How a column writes its values, and turning such cells into numbers, days or levels."""
 
-from collections.abc import Iterator
-from typing import Literal, TypeVar
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Literal, Self, TypeVar
 
 import msgspec
 import polars as pl
 
+from steepest.tables.formats.sheet import BLANKS, MISSING
 from steepest.tables.options import Reading
 
-MISSING = frozenset(
-    ["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "Null", "NULL"]
-)
-BLANKS = " \t\r\n\0\xa0\u202f\u3000\ufeff"
 SAMPLE_CELLS = 1000  # plenty to tell what most of a column is
 
 _NAMED_MONTHS = ["%d %B {}", "%d-%B-{}", "%B %d, {}", "%B %d {}"]
@@ -21,7 +18,8 @@ DATES = {
     "day-first": [f"%d{mark}%m{mark}{year}" for mark in "/.-" for year in ("%Y", "%y")],
     "month-first": [f"%m{mark}%d{mark}{year}" for mark in "/-" for year in ("%Y", "%y")],
 }
-CLOCKS = ["", " %H:%M:%S%.f", " %H:%M", " %H:%M:%S%.f%#z", " %I:%M:%S %p", " %I:%M %p"]
+_TIMES = [" %H:%M:%S%.f", " %H:%M"]
+CLOCKS = ["", *_TIMES, *(f"{time}%#z" for time in _TIMES), " %I:%M:%S %p", " %I:%M %p"]
 DATE_LIKE = r"^(\d{4}[-/.]\d|\d\d?[-/. ]\w+[-/. ]\d\d|\p{L}{3,9} \d\d?,? \d\d)"
 # A currency before the digits, or a word or sign after them; but 1st and 2nd are levels.
 UNIT = r"^[-+]?(\p{Sc}) ?[-\d.]|^[-+]?\d[\d.,\s]*?\s?([%°\p{Sc}\p{L}][\p{L}²³/]{0,9})$"
@@ -38,6 +36,40 @@ class Notation(msgspec.Struct, frozen=True, omit_defaults=True):
     pattern: str = ""
     """A number's decimal mark, or a date's `strptime` format."""
     unit: str = ""
+    missing: tuple[str, ...] = ()
+    """Codes that stand for a missing value."""
+    century: Annotated[int, msgspec.Meta(ge=0, le=9000)] = 0
+    """The first of the hundred years that two-digit years mean, if one was chosen."""
+
+    @property
+    def writing(self) -> Self:
+        """The part that one file can show and another may do differently."""
+        return type(self)(self.kind, self.pattern, self.unit)
+
+    @property
+    def short_years(self) -> bool:
+        return "%y" in self.pattern
+
+    def with_codes(self, codes: Iterable[str]) -> Self:
+        """This notation, in which these codes too mean a missing value."""
+        return msgspec.structs.replace(self, missing=tuple(dict.fromkeys([*self.missing, *codes])))
+
+    def without_codes(self, values: pl.Series) -> pl.Series:
+        """Return cells or parsed values with null for each of the `missing` codes."""
+        if not self.missing or values.dtype in (pl.Null, pl.List):
+            return values
+        codes = pl.Series(self.missing)
+        if values.dtype == pl.Float64:
+            codes = (DATE if self.kind == "date" else NUMBER).parse(codes).drop_nulls()
+        return values.set(values.is_in(codes.implode()).fill_null(False), None)
+
+    def in_century(self, values: pl.Series) -> pl.Series:
+        """Return days whose years were written with two digits, moved into the `century`."""
+        if not self.century or values.dtype != pl.Float64:
+            return values
+        dates = as_dates(values)
+        years = (self.century + 99 - dates.dt.year()) // 100 * 100
+        return values + (days(dates.dt.offset_by(years.cast(pl.String) + "y")) - days(dates))
 
     def parse(self, cells: pl.Series) -> pl.Series:
         """Return cells as levels, or `clean` cells as floats (days for dates) or else null."""
@@ -67,6 +99,11 @@ def days(times: pl.Series) -> pl.Series:
     if times.dtype == pl.Duration:
         return times.dt.total_microseconds() / MICROSECONDS_A_DAY
     return times.dt.epoch("us") / MICROSECONDS_A_DAY
+
+
+def as_dates(values: pl.Series) -> pl.Series:
+    """Return the date on which each of these days since 1970 falls."""
+    return values.floor().cast(pl.Int32).cast(pl.Date)
 
 
 def candidates(cells: pl.Series, reading: Reading, known: Notation | None) -> list[Notation]:
@@ -123,12 +160,15 @@ def _numbers(cells: pl.Series, mark: str, unit: str) -> pl.Series:
     bare = bare.str.replace_all(group, "").zip_with(grouped.fill_null(False), bare)
     bare = bare.str.replace_many([other, mark, "−"], ["!", ".", "-"])  # the other mark is a fault
     if unit == "%":  # a fraction, as a spreadsheet stores it; the exponent keeps it exact
-        bare = (bare + "e-2").zip_with(cells.str.ends_with("%").fill_null(False), bare)
+        marked = cells.str.ends_with("%").fill_null(False)
+        values = (bare + "e-2").zip_with(marked, bare).cast(pl.Float64, strict=False)
+        # Without the sign, 50 may be 50% or 5,000%. Only a column that has none holds fractions.
+        return values.set((~marked & (values.abs() > int(not marked.any()))).fill_null(False), None)
     return bare.cast(pl.Float64, strict=False)
 
 
 def _dates(cells: pl.Series, pattern: str) -> pl.Series:
-    cells = cells.str.replace(r"(\d)T(\d)", "$1 $2")
+    cells = cells.str.replace(r"(\d)T(\d)", "$1 $2").str.replace(r" ?(UTC|GMT) ?([-+]|$)", "$2")
     values = cells.clear(len(cells)).cast(pl.Float64)
     for clock in CLOCKS if cells.str.contains(":").any() else CLOCKS[:1]:
         times = cells.str.to_datetime(pattern + clock, time_unit="us", strict=False)
@@ -141,6 +181,7 @@ def _dates(cells: pl.Series, pattern: str) -> pl.Series:
 
 def _levels(cells: pl.Series) -> pl.Series:
     """Spell alike what programs write differently: spaces, accents, TRUE and true, 7.0 and 7."""
+    cells = cells.cast(pl.String)
     spellings = cells.unique().drop_nulls()
     level = clean(pl.first()).str.normalize("NFC").str.replace_all(r"\s+", " ")
     level = level.str.replace(r"^(-?\d+)\.0+$", "$1")

@@ -2,14 +2,52 @@
 
 import math
 from collections.abc import Container, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from steepest.tables.columns.identifiers import may_identify
 from steepest.tables.limits import MAX_CLASSES, MAX_LEVELS
 from steepest.types import Array
+
+# A first look keeps no more of a column's levels, which may be ids or free text.
+BRIEF_BYTES = 2 << 20
+_BYTES_OF_A_LEVEL = 16  # in Arrow, beside its letters
+SKETCH_SIZE = 2**14  # estimates a count of distinct values to within 0.8%
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Each `level` and its `weight`, in parts that are merged once they outgrow the first."""
+
+    parts: tuple[pl.DataFrame, ...]
+
+    @classmethod
+    def of(cls, values: pl.Series, weights: Array | None) -> "Counts":
+        each = np.ones(len(values)) if weights is None else weights
+        return cls((_merged([pl.DataFrame({"level": values, "weight": each})]),))
+
+    def __add__(self, other: "Counts") -> "Counts":
+        parts = self.parts + other.parts
+        due = sum(part.height for part in parts[1:]) >= parts[0].height
+        return Counts((_merged(parts),) if due else parts)
+
+    @cached_property
+    def frame(self) -> pl.DataFrame:
+        return _merged(self.parts) if self.parts[1:] else self.parts[0]
+
+    def exceed(self, brief: bool) -> bool:
+        """Whether there are surely too many to keep."""
+        first = self.parts[0]
+        if first["level"].dtype != pl.String:
+            return first["level"].dtype == pl.Float64 and first.height > MAX_CLASSES
+        size = first.estimated_size() + _BYTES_OF_A_LEVEL * first.height
+        return first.height > MAX_LEVELS or (brief and size > BRIEF_BYTES)
+
+    def sketch(self) -> Array:
+        """The smallest hashes of the levels (k minimum values, Bar-Yossef and others, 2002)."""
+        return _smallest(*(part["level"].hash().to_numpy() for part in self.parts))
 
 
 @dataclass(frozen=True)
@@ -20,32 +58,56 @@ class Tally:
     """Rows that have a value; for a sparse column, values."""
     weight: float = 0.0
     mean: float = 0.0
+    """Of text, the mean length."""
     low: float = math.inf
     high: float = -math.inf
-    distinct: int = 0
-    """Of text, and of whole numbers that may be ids. Without `levels`, each batch counts anew."""
-    rising: bool = True
-    """Of numbers that may be ids: none is below the one before it in its batch."""
-    levels: pl.DataFrame | None = None
-    """Each `level` and its `weight`: of text, sparse indexes and targets, unless too many."""
+    counts: Counts | None = None
+    """Of text, sparse indexes and targets, unless there are too many."""
+    sketch: Array | None = None
+    """What stands in for the counts of text with too many levels."""
+
+    @property
+    def levels(self) -> pl.DataFrame | None:
+        """Each `level` and its `weight`."""
+        return None if self.counts is None else self.counts.frame
+
+    @property
+    def distinct(self) -> int:
+        """The number of levels; an estimate if there are too many, and 0 for numbers."""
+        if self.counts is not None:
+            return self.counts.frame.height
+        if self.sketch is None or len(self.sketch) < SKETCH_SIZE:
+            return 0 if self.sketch is None else len(self.sketch)
+        return min(round((SKETCH_SIZE - 1) * 2**64 / int(self.sketch[-1])), self.count)
 
     def __add__(self, other: "Tally") -> "Tally":
         if not self.count or not other.count:
             return self if self.count else other
         weight = self.weight + other.weight
-        levels = None
-        if self.levels is not None and other.levels is not None:
-            levels = _totals(pl.concat([self.levels, other.levels]))
-        return Tally(
-            self.count + other.count,
-            weight,
-            self.mean + (other.mean - self.mean) * (other.weight / weight),
-            min(self.low, other.low),
-            max(self.high, other.high),
-            self.distinct + other.distinct if levels is None else levels.height,
-            self.rising and other.rising,
-            levels,
-        )
+        counts = sketch = None
+        if self.sketch is not None or other.sketch is not None:
+            sketch = _smallest(self._hashes, other._hashes)
+        elif self.counts and other.counts and self._has_numbers == other._has_numbers:
+            counts = self.counts + other.counts
+        mean = self.mean + (other.mean - self.mean) * (other.weight / weight)
+        low, high = min(self.low, other.low), max(self.high, other.high)
+        return Tally(self.count + other.count, weight, mean, low, high, counts, sketch)
+
+    def bounded(self, brief: bool) -> "Tally":
+        """This tally, without its counts if they are too many."""
+        if self.counts is None or not self.counts.exceed(brief):
+            return self
+        return replace(self, counts=None, sketch=None if self._has_numbers else self._hashes)
+
+    @property
+    def _has_numbers(self) -> bool:
+        return self.low <= self.high
+
+    @property
+    def _hashes(self) -> Array:
+        if self.counts is not None:
+            return self.counts.sketch()
+        return np.zeros(0, np.uint64) if self.sketch is None else self.sketch
 
 
 @dataclass(frozen=True)
@@ -55,19 +117,26 @@ class Survey:
     rows: int = 0
     weight: float = 0.0
     tallies: dict[str, Tally] = field(default_factory=dict)
+    brief: bool = False
+    """Levels are counted only while they take little memory."""
 
     @classmethod
     def of(
-        cls, batch: pl.DataFrame, target: str, weight: str | None, without: Container[str] = ()
+        cls,
+        batch: pl.DataFrame,
+        target: str,
+        weight: str | None,
+        without: Container[str] = (),
+        brief: bool = False,
     ) -> "Survey":
         """Survey a batch of typed columns, less those `without`."""
         weights = None if weight is None else batch[weight].to_numpy()
         tallies = {
-            values.name: _tally(values, weights, values.name == target)
+            values.name: tally(values, weights, values.name == target).bounded(brief)
             for values in batch
             if values.name != weight and values.name not in without
         }
-        return cls(batch.height, batch.height if weights is None else weights.sum(), tallies)
+        return cls(batch.height, batch.height if weights is None else weights.sum(), tallies, brief)
 
     @classmethod
     def of_all(
@@ -76,17 +145,22 @@ class Survey:
         target: str,
         weight: str | None,
         without: Container[str] = (),
+        brief: bool = False,
     ) -> "Survey":
-        return sum((cls.of(batch, target, weight, without) for batch in batches), cls())
+        return sum((cls.of(batch, target, weight, without, brief) for batch in batches), cls())
 
     def __add__(self, other: "Survey") -> "Survey":
         if not self.rows or not other.rows:
             return self if self.rows else other
-        tallies = {name: tally + other.tallies[name] for name, tally in self.tallies.items()}
-        return Survey(self.rows + other.rows, self.weight + other.weight, tallies)
+        tallies = {
+            name: (own + other.tallies[name]).bounded(self.brief)
+            for name, own in self.tallies.items()
+        }
+        return Survey(self.rows + other.rows, self.weight + other.weight, tallies, self.brief)
 
 
-def _tally(values: pl.Series, weights: Array | None, is_target: bool) -> Tally:
+def tally(values: pl.Series, weights: Array | None, is_target: bool = False) -> Tally:
+    """Return the tally of one batch of a column."""
     if values.has_nulls():
         weights = None if weights is None else weights[values.is_not_null().to_numpy()]
         values = values.drop_nulls()
@@ -96,13 +170,14 @@ def _tally(values: pl.Series, weights: Array | None, is_target: bool) -> Tally:
     weight = float(count if weights is None else weights.sum())
     if values.dtype == pl.List:
         indexes = values.explode().drop_nulls().struct.field("index")
-        return Tally(len(indexes), weight, levels=_levels(indexes, None))
-    if values.dtype == pl.String:
-        levels = _levels(values, weights)
-        distinct = values.n_unique() if levels is None else levels.height
-        return Tally(count, weight, distinct=distinct, levels=levels)
+        return Tally(len(indexes), weight, counts=Counts.of(indexes, None))
+    if values.dtype != pl.Float64:
+        counts = Counts.of(values, weights)
+        levels, shares = counts.frame["level"], counts.frame["weight"].to_numpy() / weight
+        return Tally(
+            count, weight, float(levels.str.len_bytes().to_numpy() @ shares), counts=counts
+        )
     numbers = values.to_numpy()
-    suspect = may_identify(values.name) and not (numbers % 1).any()
     few = is_target and len(np.unique(numbers[: 2 * MAX_CLASSES])) <= MAX_CLASSES
     return Tally(
         count,
@@ -110,18 +185,17 @@ def _tally(values: pl.Series, weights: Array | None, is_target: bool) -> Tally:
         float(values.sum()) / weight if weights is None else float(numbers @ (weights / weight)),
         float(numbers.min()),
         float(numbers.max()),
-        values.n_unique() if suspect else 0,
-        suspect and values.is_sorted(),
-        _levels(values, weights) if few else None,
+        Counts.of(values, weights) if few else None,
     )
 
 
-def _levels(values: pl.Series, weights: Array | None) -> pl.DataFrame | None:
-    each = np.ones(len(values)) if weights is None else weights
-    return _totals(pl.DataFrame({"level": values, "weight": each}))
+def _merged(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    totals = pl.concat(parts).group_by("level", maintain_order=True).sum()
+    if totals["level"].dtype != pl.String:
+        return totals
+    # Text points into the buffers of its whole batch, and would keep them alive. This copies it.
+    return totals.with_columns(totals["level"] + "")
 
 
-def _totals(rows: pl.DataFrame) -> pl.DataFrame | None:
-    totals = rows.group_by("level", maintain_order=True).sum()
-    most = {pl.String: MAX_LEVELS, pl.Float64: MAX_CLASSES}.get(type(rows["level"].dtype), math.inf)
-    return totals if totals.height <= most else None
+def _smallest(*hashes: Array) -> Array:
+    return np.unique(np.concatenate(hashes))[:SKETCH_SIZE].copy()

@@ -9,14 +9,13 @@ import numpy as np
 import polars as pl
 
 from steepest.tables import names
+from steepest.tables.columns.codes import FEW_VALUES
 from steepest.tables.columns.notation import Notation
 from steepest.tables.columns.reader import Reader
 from steepest.tables.columns.survey import Tally
 from steepest.tables.formats.sheet import LINE, Sheet
 from steepest.tables.limits import MAX_CLASSES
 from steepest.types import Array
-
-FEW_VALUES = 20  # grades, ratings and class codes have no more; counts and prices do
 
 Label = bool | int | float | str
 

@@ -8,8 +8,10 @@ import numpy as np
 import polars as pl
 
 from steepest.tables import names
+from steepest.tables.columns import spellings
 from steepest.tables.columns.notation import SPARSE, TEXT, Notation
-from steepest.tables.columns.survey import Survey
+from steepest.tables.columns.selection import Selection
+from steepest.tables.columns.survey import Survey, Tally
 from steepest.tables.limits import MAX_INDEX
 from steepest.types import Array
 
@@ -80,6 +82,9 @@ class Levels(_Column, frozen=True, dict=True):
     shares: list[float]
     """Of the training rows, for each indicator."""
     pooled: list[str] = []
+    notation: Notation = TEXT
+    any_spelling: bool = False
+    """A value that differs from a level only in spelling counts as that level."""
 
     def __post_init__(self) -> None:
         if len(self.shares) != len(self.features):
@@ -88,12 +93,12 @@ class Levels(_Column, frozen=True, dict=True):
             raise ValueError("a level is named twice")
 
     @classmethod
-    def learn(cls, name: str, notation: Notation, survey: Survey) -> Self:
+    def learn(cls, name: str, notation: Notation, survey: Survey, chosen: Selection) -> Self:
         tally = survey.tallies[name]
         weights = {} if tally.levels is None else dict(tally.levels.iter_rows())
         if tally.count < survey.rows:
             weights[ABSENT] = survey.weight - tally.weight
-        rare = min(RARE_ROWS, RARE_SHARE * survey.weight)
+        rare = 0 if name in chosen.named else min(RARE_ROWS, RARE_SHARE * survey.weight)
         pooled = sorted(level for level, weight in weights.items() if weight < rare)
         if len(pooled) == 1:
             pooled = []
@@ -101,11 +106,8 @@ class Levels(_Column, frozen=True, dict=True):
         totals = [weights[level] for level in levels[1:]]
         if levels and pooled:
             totals.append(sum(weights[level] for level in pooled))
-        return cls(name, levels, [float(total / survey.weight) for total in totals], pooled)
-
-    @property
-    def notation(self) -> Notation:
-        return TEXT
+        shares = [float(total / survey.weight) for total in totals]
+        return cls(name, levels, shares, pooled, notation, any_spelling(tally, chosen))
 
     @property
     def features(self) -> list[str]:
@@ -133,8 +135,17 @@ class Levels(_Column, frozen=True, dict=True):
         return pl.Enum(self.levels + self.pooled)
 
     def _codes(self, values: pl.Series) -> Array:
-        codes = values.cast(pl.String).fill_null(ABSENT).cast(self._known, strict=False)
+        words = values.cast(pl.String).fill_null(ABSENT)
+        codes = words.cast(self._known, strict=False)
+        if self.any_spelling and codes.has_nulls():
+            new = words.filter(codes.is_null()).unique()
+            usual = {word: self._by_gist.get(names.gist(word), word) for word in new}
+            codes = words.replace(usual).cast(self._known, strict=False)
         return codes.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+
+    @cached_property
+    def _by_gist(self) -> dict[str, str]:
+        return {gist: level for level in self.levels + self.pooled if (gist := names.gist(level))}
 
 
 class Pairs(_Column, frozen=True, dict=True):
@@ -185,7 +196,13 @@ class Pairs(_Column, frozen=True, dict=True):
 Column: TypeAlias = Numbers | Levels | Pairs
 
 
-def learn(name: str, notation: Notation, survey: Survey) -> Column:
+def learn(name: str, notation: Notation, survey: Survey, chosen: Selection) -> Column:
     """Return the encoding of one column of the surveyed rows."""
-    kinds: dict[str, type[Column]] = {"text": Levels, "sparse": Pairs}
-    return kinds.get(notation.kind, Numbers).learn(name, notation, survey)
+    if notation.kind == "text":
+        return Levels.learn(name, notation, survey, chosen)
+    return (Pairs if notation.kind == "sparse" else Numbers).learn(name, notation, survey)
+
+
+def any_spelling(tally: Tally, chosen: Selection) -> bool:
+    """Whether spelling makes no difference among these levels."""
+    return not (chosen.keep_spellings or tally.levels is None or spellings.alike(tally.levels))

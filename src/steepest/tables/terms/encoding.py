@@ -11,6 +11,7 @@ import polars as pl
 
 from steepest.rows.storage import Columns
 from steepest.tables.columns.notation import Notation
+from steepest.tables.columns.selection import Selection
 from steepest.tables.columns.survey import Survey
 from steepest.tables.formats.sheet import rows_per_batch
 from steepest.tables.terms import columns
@@ -32,9 +33,11 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
     sparse: bool
 
     @classmethod
-    def learn(cls, notations: Mapping[str, Notation], survey: Survey) -> Self:
+    def learn(cls, notations: Mapping[str, Notation], survey: Survey, chosen: Selection) -> Self:
         """Learn the given columns from the rows of a survey."""
-        learned = [columns.learn(name, notation, survey) for name, notation in notations.items()]
+        learned = [
+            columns.learn(name, notation, survey, chosen) for name, notation in notations.items()
+        ]
         widths = [len(column.features) for column in learned]
         used = [column for column, width in zip(learned, widths, strict=True) if width]
         values = sum(

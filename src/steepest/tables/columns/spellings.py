@@ -1,0 +1,44 @@
+"""Levels that differ only in case, width or a final full stop, such as Lyon and LYON."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from steepest.tables import names
+
+# A spelling is rare if the usual one is this many times as frequent ...
+RARER = 5
+# ... and it has fewer rows than this, or less than this share of the usual one's.
+RARE_ROWS, RARE_SHARE = 10, 0.05
+
+
+def alike(levels: pl.DataFrame) -> list[dict[str, float]]:
+    """Return each group of spellings with their weights, the most frequent first."""
+    rough = pl.col("level").str.normalize("NFKC").str.to_uppercase().str.strip_chars_end(".")
+    groups: dict[str, dict[str, float]] = {}
+    for level, weight in levels.filter(rough.is_duplicated()).sort("level").iter_rows():
+        groups.setdefault(names.gist(level), {})[level] = weight
+    ranked = (sorted(group.items(), key=lambda item: -item[1]) for group in groups.values())
+    return [dict(group) for group in ranked if len(group) > 1]
+
+
+def joins(groups: list[dict[str, float]]) -> dict[str, str]:
+    """Return the usual spelling of each rare one.
+
+    There are none where two spellings are common, as are the genotypes AA and Aa: case matters
+    in such a column.
+    """
+    found = {}
+    for group in groups:
+        (usual, most), *others = group.items()
+        for level, weight in others:
+            if weight >= max(RARE_ROWS, RARE_SHARE * most):
+                return {}
+            if RARER * weight <= most:
+                found[level] = usual
+    return found
+
+
+def joined(usual: Mapping[str, str], levels: pl.Series) -> pl.Series:
+    """Return the levels with each rare spelling replaced."""
+    return levels.cast(pl.String).replace(usual)
