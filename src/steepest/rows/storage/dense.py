@@ -55,7 +55,7 @@ class _Full(Storage):
         return _total(X.T @ R[rows] for rows, X in self._for_blas())
 
     def gram(self, shift: Array, unit: Array | None, weight: Array | None, y: Any = None) -> Array:
-        return _total(tile.T @ tile for _, tile in self.tiles(shift, unit, weight, y))
+        return _total(np.dot(tile.T, tile) for _, tile in self.tiles(shift, unit, weight, y))
 
     def reach(self, columns: Array, shift: Array, rows: slice | Array) -> Array:
         X, shift = self.with_columns(columns).dense()[rows], shift[columns]
