@@ -1,15 +1,12 @@
 """Least squares beside Intel's extension of scikit-learn, and categories beside glum."""
 
-import os
 from functools import partial
-from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 import steepest
-from benchmarks.harness import Race, Unavailable, case, scaled
-from benchmarks.problems import TOLERANCES, columns, in_raw_units, least_squares_gap, numbers
+from benchmarks.harness import Race, Unavailable, case
+from benchmarks.problems import columns, in_raw_units, least_squares_gap, numbers
 
 
 def beside_intel(n, d, kind):

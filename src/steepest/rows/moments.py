@@ -136,7 +136,7 @@ class Variances(Moments):
         sums[:-1], squares[:-1] = block.X.column_sums(
             shift[:-1], at(unit, np.s_[:-1]), block.weight
         )
-        sums[-1], squares[-1] = weighted.sum(), weighted @ y
+        sums[-1], squares[-1] = weighted.sum(), np.dot(weighted, y)
         offset = sums / weight
         return weight, offset, squares - offset * sums
 

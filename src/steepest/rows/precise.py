@@ -53,8 +53,8 @@ class SplitModel:
             bottom = (high - top) + low
             if part.weight is not None:
                 top, bottom = self._weighted(top, bottom, part.weight)
-            exact += top @ whole
-            rest += bottom @ whole + (top + bottom) @ fraction
+            exact += np.dot(top, whole)
+            rest += np.dot(bottom, whole) + np.dot(top + bottom, fraction)
             squares += (top + bottom) @ residual
         return exact, rest, squares
 

@@ -90,5 +90,5 @@ def projected_gram(frame: Standardizer, basis: Array, block: Block) -> Array:
         image = standardized_times(frame, part, basis)
         if part.weight is not None:
             image *= np.sqrt(part.weight)[:, None]
-        total += image.T @ image
+        total += np.dot(image.T, image)
     return total

@@ -8,17 +8,17 @@ from typing import Any, ClassVar
 import numpy as np
 
 from steepest.kernels.layouts import Layout, RowLayout, frozen, scratch
+from steepest.rows.storage.tiles import TileWriter
 from steepest.types import Array
 
 MILD = 1e100
 """Columns between 1/MILD and MILD can be squared and summed as they are."""
 
-# A tile should stay in a core's own cache between being written and being multiplied ...
-_TILE_VALUES = 72_000
-# ... but BLAS reaches its speed only on products that are a few thousand rows deep.
+# A tile should stay in the cache between being written and being multiplied. Smaller ones would
+# fit a nearer cache, but threads would then wait on each other for Python ...
+_TILE_VALUES = 180_000
+# ... and BLAS reaches its speed only on products that are a few thousand rows deep.
 _DEEP_ENOUGH, _LARGEST_TILE = 2048, 2**22
-# NumPy is quick along long runs only, which rows of up to this many values are not.
-_SHORT = 32
 
 
 class Storage(ABC):
@@ -78,13 +78,8 @@ class Storage(ABC):
 
     def tile_count(self, width: int) -> int:
         """Into how many parts to cut the rows, for `width` values a row to stay in the cache."""
-        values = self._tile_values(width)
-        rows = max(values // width, min(2 * width, _DEEP_ENOUGH, _LARGEST_TILE // width), 1)
+        rows = max(_TILE_VALUES // width, min(2 * width, _DEEP_ENOUGH, _LARGEST_TILE // width), 1)
         return -(-len(self) // rows)
-
-    def _tile_values(self, width: int) -> int:
-        """Tiles are larger where Python's part in each counts for more."""
-        return _TILE_VALUES * (2 if width <= _SHORT else 1)
 
     @abstractmethod
     def shifted(self, shift: Array) -> "Storage":
@@ -142,23 +137,9 @@ class Storage(ABC):
         self, shift: Array, unit: Array | None, weight: Array | None, y: Any = None
     ) -> Iterator[tuple[slice, Array]]:
         """√weight·[1, ([X y] − shift)/unit], some rows at a time, in a buffer that is reused."""
-        d, width = self.shape[1], len(shift) + 1
-        buffer = np.empty(0)
-        for rows in self.cuts(self.tile_count(max(d, len(shift) - 1, 1))):
-            X = self[rows].dense()
-            if len(buffer) < len(X) * width:
-                buffer = np.empty((len(X) + 1) * width)
-            order: Any = "C" if d > _SHORT and X.strides[1] <= X.strides[0] else "F"
-            tile = buffer[: len(X) * width].reshape((-1, width), order=order)
-            tile[:, 0] = 1
-            np.subtract(X, shift[:d], out=tile[:, 1 : d + 1], order=order)
-            if y is not None:
-                np.subtract(y[rows].reshape(len(X), -1), shift[d:], out=tile[:, d + 1 :])
-            if unit is not None:
-                tile[:, 1:] /= unit
-            if weight is not None:
-                tile *= np.sqrt(weight[rows])[:, None]
-            yield rows, tile
+        writer = TileWriter(shift, unit)
+        for rows in self.cuts(self.tile_count(len(shift) + 1)):
+            yield rows, writer.write(self[rows].dense(), at(y, rows), at(weight, rows))
 
 
 def at(values: Array | None, rows: Any) -> Any:

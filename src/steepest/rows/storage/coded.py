@@ -144,7 +144,7 @@ class Coded(Storage):
         rest, row = np.zeros((len(dense) + 1,) * 2), np.empty(len(dense) + 1)
         units = None if unit is None else unit[dense]
         for rows, tile in Dense(self.numbers).tiles(shift[dense], units, weight, y):
-            rest += tile.T @ tile
+            rest += np.dot(tile.T, tile)
             add_level_gram(self.codes[rows], where.starts, tile, row, pairs, cross)
         pairs += pairs.T + np.diag(cross[:, 0])
         own = where.for_indicators(where.for_indicators(pairs, shift).T, shift)

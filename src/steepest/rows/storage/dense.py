@@ -52,9 +52,12 @@ class _Full(Storage):
         return out
 
     def transposed_times(self, R: Array) -> Array:
-        return _total(X.T @ R[rows] for rows, X in self._for_blas())
+        # Of the two, only `matmul` reads a part of an array in place.
+        parts = ((X.T, R[rows]) for rows, X in self._for_blas())
+        return _total(np.dot(A, B) if A.flags.forc else A @ B for A, B in parts)
 
     def gram(self, shift: Array, unit: Array | None, weight: Array | None, y: Any = None) -> Array:
+        # `@` would keep other threads out of Python wherever its result is small.
         return _total(np.dot(tile.T, tile) for _, tile in self.tiles(shift, unit, weight, y))
 
     def reach(self, columns: Array, shift: Array, rows: slice | Array) -> Array:
@@ -168,9 +171,6 @@ class Columns(_Full):
 
     def dense(self) -> Array:
         return np.concatenate(self.arrays, dtype=np.float64).reshape(self.shape[::-1]).T
-
-    def _tile_values(self, width: int) -> int:
-        return super()._tile_values(1)  # Each column of a tile is a call, as if rows were short.
 
     @cached_property
     def _in_place(self) -> ColumnMajor | None:
