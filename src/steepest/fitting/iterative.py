@@ -8,17 +8,20 @@ from steepest.errors import DivergenceError
 from steepest.fitting.findings import Examiner
 from steepest.fitting.problem import Problem, Start
 from steepest.fitting.setup import Setup, set_up
-from steepest.fitting.verdict import NEAR_ENOUGH, Verdict
+from steepest.fitting.verdict import Verdict
 from steepest.model.fitted import Model
 from steepest.passes.objective import Objective
 from steepest.settings import Descent, Direct, PerceptronSettings
 from steepest.solvers.conjugate import Conjugate
-from steepest.solvers.driver import Method, Recorder, Rule, run
-from steepest.solvers.gauge import Gauge
-from steepest.solvers.newton import find_separation, start_newton
+from steepest.solvers.driver import Recorder, Rule, run
+from steepest.solvers.gap import NEAR_ENOUGH
+from steepest.solvers.method import Method
+from steepest.solvers.models import QuadraticModels
+from steepest.solvers.newton import Newton
 from steepest.solvers.perceptron import Perceptron
 from steepest.solvers.quasi_newton import QuasiNewton
 from steepest.solvers.results import Report
+from steepest.solvers.starts import start_newton
 from steepest.solvers.textbook import Diverged, Textbook
 from steepest.solvers.variance_reduction import VarianceReduced
 from steepest.types import Array
@@ -40,23 +43,28 @@ def fit(problem: Problem, start: Start) -> Model:
         return _fit_perceptron(setup, Perceptron(objective, settings, theta, recorder), recorder)
 
     settings = replace(settings, l2=setup.l2)
-    gauge = Gauge(
-        objective, settings.tol if settings.stop == "gap" else NEAR_ENOUGH, find_separation
-    )
+    models = QuadraticModels(objective, settings.tol if settings.stop == "gap" else NEAR_ENOUGH)
     rule = Rule(settings.max_epochs, settings.stop, settings.tol, settings.target_loss)
     method = _descent(objective, settings, theta, recorder, cold=not start)
+    wild = settings.automatic and settings.stop == "gap" and len(objective.coordinates.wild) > 0
     try:
-        reason = run(method, rule, recorder, gauge)
+        outcome = run(method, replace(rule, one_proof=wild), recorder, models)
     except Diverged:
         losses = np.array([entry[0] for entry in recorder.entries])
         epoch = len(losses) + 1
         message = Examiner(objective, settings, losses, sampled=False).divergence(epoch)
         raise DivergenceError(message, epoch) from None
+    if wild and outcome.reason == "stalled":
+        # No one scale suits both a wild cell and the ordinary ones, so gradients see only one kind.
+        name, left = method.name, max(rule.max_epochs - len(recorder.entries), 1)
+        method = Newton(models, method.point)
+        method.name = f"{name}, then {method.name} for a wild cell"
+        outcome = run(method, replace(rule, max_epochs=left), recorder, models)
     history = recorder.history(classifies=settings.classifies)
     examiner = (
         None if settings.automatic else Examiner(objective, settings, history.standardized_loss)
     )
-    return Verdict(setup, method, gauge, rule, reason, len(history)).model(
+    return Verdict(setup, method, models, rule, outcome, len(history)).model(
         examiner, history=history
     )
 
@@ -76,17 +84,19 @@ def _descent(
 
 
 def _fit_newton(setup: Setup, settings: Direct) -> Model:
-    gauge, recorder = Gauge(setup.objective, settings.tol), Recorder(None, setup.problem.progress)
-    method, rule = start_newton(gauge, setup.guess), Rule(settings.max_iter, "gap", settings.tol)
-    reason = run(method, rule, recorder, gauge).replace("max_epochs", "max_iter")
-    return Verdict(setup, method, gauge, rule, reason, len(recorder.entries)).model()
+    models = QuadraticModels(setup.objective, settings.tol)
+    method, rule = start_newton(models, setup.guess), Rule(settings.max_iter, "gap", settings.tol)
+    recorder = Recorder(None, setup.problem.progress)
+    outcome = run(method, rule, recorder, models)
+    outcome = replace(outcome, reason=outcome.reason.replace("max_epochs", "max_iter"))
+    return Verdict(setup, method, models, rule, outcome, len(recorder.entries)).model()
 
 
 def _fit_perceptron(setup: Setup, method: Perceptron, recorder: Recorder) -> Model:
     settings, objective = setup.problem.settings, setup.objective
     assert isinstance(settings, PerceptronSettings)
     try:
-        reason = run(method, Rule(settings.max_epochs), recorder)
+        reason = run(method, Rule(settings.max_epochs), recorder).reason
     except Diverged:
         raise DivergenceError(
             f"The perceptron's scores overflowed in epoch {len(recorder.entries) + 1}. "
@@ -111,7 +121,7 @@ def _fit_perceptron(setup: Setup, method: Perceptron, recorder: Recorder) -> Mod
             f"The perceptron found no boundary in {len(method.mistakes):,} epochs, so the classes "
             f"may not be separable. {outcome} GDClassifier fits classes that overlap."
         )
-    passes = round(objective.tally.passes)
+    passes = round(objective.cost.passes)
     report = Report(not warning, reason, None, False, method.name, passes, warning=warning)
     counts = {"mistakes": np.array(method.mistakes), "updates": np.array(method.updates)}
     history = recorder.history(classifies=True, **counts)

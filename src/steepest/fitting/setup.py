@@ -6,21 +6,29 @@ from typing import Any
 
 import numpy as np
 
+from steepest.fitting.null_model import with_null_model
 from steepest.fitting.problem import Problem, finished_model
+from steepest.linalg.factor import MATRIX_LIMIT
 from steepest.model.fitted import Model
 from steepest.objective.coordinates import Coordinates
-from steepest.objective.families import Huber, Margin
+from steepest.objective.families import Huber
+from steepest.objective.penalties import Penalty
 from steepest.objective.standardizer import Standardizer
 from steepest.passes.objective import Objective
 from steepest.rows.base import Rows
 from steepest.rows.block import Block
-from steepest.rows.moments import Variances
+from steepest.rows.cell_sizes import cell_sizes
+from steepest.rows.moments import Moments, Variances
 from steepest.rows.storage import MILD
 from steepest.settings import PerceptronSettings
 from steepest.solvers.cross_validation import RowFolds
 from steepest.solvers.results import PenaltyPath, Report
 from steepest.solvers.robust_scale import TargetSample
 from steepest.types import Array
+
+# Under stronger penalties than these, on a standardized column, the rounding in centring it could
+# not hide more than 1e-10 of F.
+_WEAK_L1, _WEAK_L2 = 1e-6, 1e-12
 
 
 @dataclass(frozen=True)
@@ -71,9 +79,11 @@ def set_up(problem: Problem) -> Setup:
     counts = class_weights = delta = path = guess = None
     if settings.classifies:
         rows, counts, class_weights = _weigh_classes(problem)
-    moments = Variances.of(rows, problem.names)
-    problem.check(moments)
-    moments = moments.as_fitted(settings.fit_intercept)
+    if settings.family.degree:
+        rows = rows.map(_less_offset)
+    about_mean = Variances.of(rows, problem.names)
+    problem.check(about_mean)
+    moments = about_mean.as_fitted(settings.fit_intercept)
 
     l1, l2 = settings.l1, settings.l2
     if l2 == "auto":
@@ -83,6 +93,9 @@ def set_up(problem: Problem) -> Setup:
     if isinstance(settings, PerceptronSettings):
         # Whether a score is exactly zero matters, so it must be worked out in one way only.
         coordinates = replace(coordinates, frame=coordinates.stated)
+    else:
+        penalty = coordinates.penalty(known_l1, known_l2)
+        coordinates = _with_cell_sizes(coordinates, rows, about_mean, penalty)
     objective = Objective(
         rows=rows,
         family=settings.family.for_classes(0 if counts is None else len(counts)),
@@ -91,9 +104,9 @@ def set_up(problem: Problem) -> Setup:
         weight=moments.weight,
         intercept=settings.fit_intercept,
     )
-    objective.tally.passes += 1
-    if counts is not None:
-        objective = _for_classes(objective, counts)
+    objective.cost.passes += 1
+    means = about_mean.mean[-1:] if counts is None else counts / counts.sum()
+    objective = with_null_model(objective, means)
     if isinstance(objective.family, Huber):
         objective, delta, guess = _made_robust(objective, settings.delta, known_l1, known_l2)
     if "cv" in (l1, l2):
@@ -135,13 +148,20 @@ def _by_class(factors: Array, block: Block) -> Block:
     return block.reweighted(factors[block.y.astype(np.intp)])
 
 
-def _for_classes(objective: Objective, counts: Array) -> Objective:
-    """The objective with its outputs, its best constant model and that model's F₀."""
-    assert isinstance(objective.family, Margin)
-    family, shares = objective.family, counts / counts.sum()
-    constant = family.link(shares[1:] if len(shares) == 2 else shares)
-    objective = replace(objective, constant=constant * objective.intercept)
-    return replace(objective, baseline=family.null_loss(objective.constant, shares))
+def _with_cell_sizes(
+    coordinates: Coordinates, rows: Rows, moments: Moments, penalty: Penalty
+) -> Coordinates:
+    """A wild cell matters only in a column whose weight the penalty leaves nearly free."""
+    strength = np.maximum(penalty.l1[1:] / _WEAK_L1, penalty.l2[1:] / _WEAK_L2)
+    columns = np.flatnonzero((strength < 1) & (coordinates.spread > 0))
+    if not len(columns):
+        return coordinates
+    columns = np.sort(columns[np.argsort(strength[columns], kind="stable")[:MATRIX_LIMIT]])
+    return coordinates.with_cell_sizes(columns, *cell_sizes(rows, moments, columns))
+
+
+def _less_offset(block: Block) -> Block:
+    return block if block.offset is None else replace(block, y=block.y - block.offset, offset=None)
 
 
 def _made_robust(

@@ -1,7 +1,6 @@
-"""Judging where an iterative method ended: whether it converged, and if not, why."""
+"""Putting the end of a run into words: whether it converged, and if not, why."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,48 +11,38 @@ from steepest.fitting.setup import Setup
 from steepest.inference.uncertainty import Uncertainty
 from steepest.linalg.factor import embed
 from steepest.model.fitted import INFERENCE_LIMIT, Model
+from steepest.rows.cell_sizes import farthest_cell
 from steepest.settings import Direct
-from steepest.solvers.driver import Method, Rule
-from steepest.solvers.gauge import Gap, Gauge
-from steepest.solvers.newton import Newton
+from steepest.solvers.driver import Outcome, Rule
+from steepest.solvers.gap import NEAR_ENOUGH, Gap
+from steepest.solvers.method import Method
+from steepest.solvers.models import QuadraticModels
 from steepest.solvers.results import Report
 from steepest.types import Array
 
-# A run that stops on a flat loss with more gap than this has been fooled.
-NEAR_ENOUGH = 1e-3
 # A column whose variance the others inflate this much is what holds descent up.
 _NEARLY_COLLINEAR = 1e4
-_SCOUTING_STEPS = 10
 
 
-@dataclass
+@dataclass(frozen=True)
 class Verdict:
     """A run that has ended, and the verdict on it."""
 
     setup: Setup
     method: Method
-    gauge: Gauge
+    models: QuadraticModels
     rule: Rule
-    reason: str
+    outcome: Outcome
     epochs: int
 
     def model(self, examiner: Examiner | None = None, **fields: Any) -> Model:
-        self.method.confirm()
-        gap, rule, objective = self._gap, self.rule, self.setup.objective
-        if self.gauge.separation is not None:
-            self.reason = "separation"
-        elif (
-            self.reason not in ("target_loss", "loss_change")
-            and gap.reliable
-            and gap.value <= rule.tol
-        ):
-            self.reason = "gap" if rule.stop == "gap" or self.reason == "stalled" else self.reason
-        converged = self.reason in ("gap", "loss_change", "target_loss")
+        gap, objective = self._gap, self.setup.objective
+        converged = self.outcome.reason in ("gap", "loss_change", "target_loss")
 
         warning, found = None, []
-        if self.gauge.separation is not None:
-            warning = notes.separating_columns(self.gauge.separation, self.setup.problem.names)
-        elif not converged or (self.reason == "loss_change" and gap.value > NEAR_ENOUGH):
+        if gap.separation is not None:
+            warning = notes.separating_columns(gap.separation, self.setup.problem.names)
+        elif not converged or (self.outcome.reason == "loss_change" and gap.value > NEAR_ENOUGH):
             warning = f"{self._shortfall()} {examiner.shortfall() if examiner else self._cause()}"
         elif examiner:
             found.append(examiner.remark())
@@ -64,10 +53,10 @@ class Verdict:
             null = self._by_column(uncertainty.null) if uncertainty else None
             spread, names = objective.coordinates.spread, self.setup.problem.names
             found.append(notes.collinear_columns(null, spread, names))
-        passes = round(objective.tally.passes)
+        passes = round(objective.cost.passes)
         report = Report(
             converged,
-            self.reason,
+            self.outcome.reason,
             gap.value,
             gap.certified,
             self.method.name,
@@ -80,26 +69,16 @@ class Verdict:
         fields |= {"n_iter": self.epochs, "uncertainty": uncertainty}
         return self.setup.model(theta, frame, report, found, **fields)
 
-    @cached_property
+    @property
     def _gap(self) -> Gap:
-        # A flat loss must be told from an optimum, and separation from a target that was met.
-        thorough = self.reason in ("loss_change", "stalled", "max_iter") or (
-            self.reason == "target_loss" and self.setup.objective.may_lack_minimum
-        )
-        objective, point = self.setup.objective, self.method.point
-        gap = self.gauge.final(point, thorough=thorough)
-        if gap.reliable or not self.gauge.knows_step(point) or objective.family.quadratic:
-            return gap
-        # The quadratic model does not reach to the optimum, so see how far a few steps get.
-        nearer = Newton(Gauge(objective, NEAR_ENOUGH), point).approach(_SCOUTING_STEPS)
-        seen = (point.value - nearer.value) / objective.denominator(nearer)
-        return gap._replace(value=max(gap.value, seen))
+        assert self.outcome.gap is not None
+        return self.outcome.gap
 
     def _shortfall(self) -> str:
         gap = f"{'at most' if self._gap.certified else 'about'} {self._gap.value:.2g}"
         unit = "step" if isinstance(self.setup.problem.settings, Direct) else "epoch"
         count = f"{self.epochs:,} {unit}{'s' * (self.epochs != 1)}"
-        if self.reason == "loss_change":
+        if self.outcome.reason == "loss_change":
             return f"The loss stopped changing after {count}, but the gap to the optimum is {gap}."
         goal = f"tol={self.rule.tol:g}" if self.rule.stop == "gap" else "a flat loss"
         return f"Stopped after {count}, short of {goal}: the gap to the optimum is {gap}."
@@ -108,16 +87,20 @@ class Verdict:
         """Why a method that chooses its own steps fell short."""
         settings, objective = self.setup.problem.settings, self.setup.objective
         direct = "LinearClassifier" if settings.classifies else "LinearRegressor"
-        if self.reason == "stalled":
+        if len(wild := objective.coordinates.wild):
+            column = int(wild[objective.coordinates.typical_row[wild + 1].argmin()])
+            cell = farthest_cell(objective.rows, column, objective.coordinates.frame.x_mean[column])
+            return notes.wild_cell(cell.row, column, cell.value, self.setup.problem.names)
+        if self.outcome.reason == "stalled":
             text = "No step lowers the loss in float64 any more. Raise tol, or add l2."
-        elif self.reason == "loss_change":
+        elif self.outcome.reason == "loss_change":
             text = "Use stop='gap'."
         elif isinstance(settings, Direct):
             text = "The budget ran out. Raise max_iter."
         else:
             text = f"The epoch budget ran out. Raise max_epochs, or use {direct}."
-        if objective.family.quadratic and self.gauge.has_matrix:
-            model = self.gauge.matrix(self.method.point)
+        if objective.family.quadratic and self.models.has_matrix:
+            model = self.models.matrix(self.method.point)
             root = self._by_column(embed(model.factor.root, model.free))
             inflation = float(np.square(root).sum(axis=1).max()) * float(
                 model.hessian.diagonal().mean()
@@ -137,7 +120,7 @@ class Verdict:
             return None
         if self._gap.value > NEAR_ENOUGH:
             return None
-        factor, where = self.gauge.matrix(point).support_factor(point.theta)
+        factor, where = self.models.matrix(point).support_factor(point.theta)
         assert factor.null is not None
         root, null = embed(factor.root, where), embed(factor.null, where)
         if loss.joint:

@@ -16,6 +16,10 @@ from steepest.objective.penalties import Penalty, PenaltyProfile
 from steepest.objective.standardizer import Standardizer
 from steepest.types import EPSILON, Array
 
+# A column is wild if its ordinary cells are below this share of its standard deviation. Above it,
+# centring on the mean leaves them twelve digits.
+_WILD = 1e-4
+
 
 class Spreads(Protocol):
     """Of the columns of [X y]: about their means, or about zero if there is no intercept."""
@@ -48,6 +52,8 @@ class Coordinates:
     degree: int = 2
     """The family's."""
     profile: PenaltyProfile = field(default_factory=PenaltyProfile)
+    typical: Array | None = None
+    """The size of each column's ordinary cells in `frame`, where that is not its spread."""
 
     @classmethod
     def of(cls, moments: Spreads, settings: Statement, l2: float = 0.0) -> "Coordinates":
@@ -69,6 +75,26 @@ class Coordinates:
     @cached_property
     def unit(self) -> float:
         return self.frame.y_scale / self.stated.y_scale
+
+    @cached_property
+    def typical_row(self) -> Array:
+        return np.append(1, self.spread if self.typical is None else self.typical)
+
+    @cached_property
+    def wild(self) -> Array:
+        """The columns in which a few cells dwarf all others."""
+        return np.flatnonzero(self.typical_row[1:] < _WILD * self.spread)
+
+    def with_cell_sizes(self, columns: Array, centre: Array, typical: Array) -> "Coordinates":
+        """With these columns' ordinary cells known, in raw units. Wild ones are centred on them."""
+        sizes, mean = self.spread.copy(), self.frame.x_mean.copy()
+        sizes[columns] = typical / self.frame.x_scale[columns]
+        known = replace(self, typical=sizes)
+        if not len(known.wild) or not mean.any():  # With no intercept, nothing is centred.
+            return known
+        wild = np.isin(columns, known.wild)
+        mean[columns[wild]] = centre[wild]
+        return replace(known, frame=replace(self.frame, x_mean=mean))
 
     @cached_property
     def resolution(self) -> Array:
@@ -130,7 +156,8 @@ class Coordinates:
     def with_columns(self, columns: Array) -> "Coordinates":
         stated, frame = self.stated.with_columns(columns), self.frame.with_columns(columns)
         profile = self.profile.with_columns(columns)
-        return Coordinates(stated, frame, self.spread[columns], self.degree, profile)
+        typical = self.typical_row[1:][columns]
+        return Coordinates(stated, frame, self.spread[columns], self.degree, profile, typical)
 
     @cached_property
     def _stretch(self) -> Array:

@@ -1,11 +1,11 @@
-"""What one block adds to the Hessian matrix, and whether it lets that matrix prove a bound."""
+"""What one block adds to the Hessian matrix."""
 
 from functools import partial, reduce
 
 import numpy as np
 
 from steepest.objective.standardizer import Standardizer
-from steepest.passes.gradients import Scoring, score_changes, scores
+from steepest.passes.gradients import Scoring
 from steepest.rows.block import Block
 from steepest.rows.standardized import projected_gram, standardized_gram, standardized_times
 from steepest.types import Array
@@ -32,23 +32,6 @@ def hessian(scoring: Scoring, basis: Array | None, block: Block) -> Array:
     for k, rows in enumerate(own):
         matrix[k, :, k] = factor * standardized_gram(frame, rows)
     return matrix.reshape(outputs * width, -1)
-
-
-def untrusted(scoring: Scoring, folded_move: Array, block: Block) -> int:
-    """How many scores the step takes beyond where the quadratic model can be trusted."""
-    folding, loss, outputs = scoring.folding, scoring.family, len(folded_move)
-    move = score_changes(folding, folded_move, block)
-
-    y = loss.response(folding.frame.target(block.y[:, None]), np.arange(outputs) + (outputs == 1))
-    if loss.likelihood:
-        beyond = (move.max(axis=1, keepdims=True) - move if loss.joint else np.abs(move)) > 0.5
-    else:
-        z = scores(folding, scoring.folded, block)
-        if loss.classifies:
-            beyond = (y * z < 1) & (y * (z + move) > 1)
-        else:
-            beyond = (np.abs(z - y) <= loss.delta) & (np.abs(z + move - y) > loss.delta)
-    return int(np.count_nonzero(beyond if block.weight is None else beyond[block.weight > 0]))
 
 
 def _joint_hessian(frame: Standardizer, block: Block, shares: Array) -> Array:

@@ -4,6 +4,7 @@ Weights θ are outputs × (1 + columns), intercept first, in the coordinates' `f
 """
 
 import itertools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -11,11 +12,12 @@ from typing import TypeVar
 
 import numpy as np
 
+from steepest.linalg.lanczos import extreme_eigenvalues
 from steepest.objective import GAP_FLOOR
 from steepest.objective.coordinates import Coordinates
 from steepest.objective.families import Family, Squared
 from steepest.objective.penalties import Penalty
-from steepest.passes import gradients, hessians
+from steepest.passes import duals, gradients, hessians
 from steepest.passes.columns import ColumnHessian, gathered
 from steepest.rows.base import Rows
 from steepest.rows.block import Block
@@ -47,14 +49,14 @@ class Point:
 
     def penalized(self, penalty: Penalty) -> "Point":
         """With that penalty added to F."""
-        added, pull = penalty.value(self.theta), penalty.smooth_gradient(self.theta)
+        added, ridge = penalty.value(self.theta), penalty.smooth_gradient(self.theta)
         return replace(
-            self, value=self.value + added, size=self.size + added, gradient=self.gradient + pull
+            self, value=self.value + added, size=self.size + added, gradient=self.gradient + ridge
         )
 
 
 @dataclass
-class Tally:
+class Cost:
     """Passes over the rows so far. One over a sample counts as its share."""
 
     passes: float = 0.0
@@ -73,7 +75,9 @@ class Objective:
     """For each output, the best intercept when all slopes are zero."""
     baseline: float = 1.0
     """F₀, the size of F there."""
-    tally: Tally = field(default_factory=Tally)
+    null_curvature: float = 1.0
+    """The mean curvature there, for a loss that has no most."""
+    cost: Cost = field(default_factory=Cost)
     share: float = 1.0
     """How much of the whole table these rows are."""
 
@@ -83,16 +87,22 @@ class Objective:
 
     @cached_property
     def quadratic(self) -> bool:
-        return self.family.quadratic and not self.penalty.has_l1
+        return self.family.quadratic and self.penalty.smooth
 
     @property
     def may_lack_minimum(self) -> bool:
-        return self.family.likelihood and not self.penalty
+        return self.family.likelihood and not self.penalty.coercive
+
+    @property
+    def curvature(self) -> float:
+        """The loss's curvature as far as one number can tell it, to set the size of steps."""
+        most = self.family.max_curvature
+        return most if 0 < most < math.inf else self.null_curvature
 
     def flat_model(self) -> Array:
         theta = np.zeros(self.shape)
         theta[:, 0] = self.constant
-        return theta
+        return self.penalty.project(theta)
 
     def denominator(self, point: Point, excess: float = 0.0) -> float:
         """What F − F* is divided by to give the gap, if it is `excess`."""
@@ -105,13 +115,13 @@ class Objective:
         )
         (loss, capped, wrong_weight, wrong), total = self.total(scoring.gradient)
         loss, size, mistakes = loss / self.weight, capped / self.weight, (wrong_weight, wrong)
-        point = Point(theta, loss, loss, size, self._mean(total), mistakes, scoring)
+        point = Point(theta, loss, loss, size, self.mean_gradient(total), mistakes, scoring)
         return point.penalized(self.penalty) if self.penalty else point
 
     def hessian_product(self, point: Point | None, direction: Array) -> Array:
         """One pass for the loss's Hessian times a direction. A quadratic loss needs no point."""
         folded = self._folding.fold(direction)
-        return self._mean(self.total(partial(self._scoring(point).hessian_product, folded)))
+        return self.mean_gradient(self.total(partial(self._scoring(point).hessian_product, folded)))
 
     def hessian_diagonal(self, point: Point) -> Array:
         return self.total(self._scoring(point).hessian_diagonal) / self.weight
@@ -125,15 +135,15 @@ class Objective:
         parts = self.total(partial(gathered, self._scoring(point), columns))
         return ColumnHessian(*parts, self.weight, self.family, ridge)
 
-    def trusts(self, point: Point, move: Array) -> bool:
-        """Whether the quadratic model at the point proves a bound with this step; see `Loss`."""
-        if self.family.quadratic:
-            return True
-        folded = self._folding.fold(move)
-        return not self.total(partial(hessians.untrusted, self._scoring(point), folded))
+    def extreme_curvatures(self, steps: int) -> tuple[float, float]:
+        """The Hessian's least eigenvalue above zero and its largest, for a quadratic loss."""
+        return extreme_eigenvalues(partial(self.hessian_product, None), self.shape, steps)
+
+    def intercept_hessian(self, point: Point) -> Array:
+        return self.rows.total(partial(duals.intercept_hessian, self._scoring(point))) / self.weight
 
     def total(self, function: Callable[[Block], Result]) -> Result:
-        self.tally.passes += self.share
+        self.cost.passes += self.share
         return self.rows.total(function)
 
     def residuals(self, theta: Array) -> Array:
@@ -174,7 +184,8 @@ class Objective:
             self._folding, self.family, self._folding.fold(theta), next(_tokens)
         )
 
-    def _mean(self, total: Array) -> Array:
+    def mean_gradient(self, total: Array) -> Array:
+        """From a folded sum over the rows, which it may overwrite."""
         total = self._folding.unfold(total)
         total /= self.weight
         if not self.intercept:

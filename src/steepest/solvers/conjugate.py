@@ -8,7 +8,7 @@ The new loss and gradient follow exactly, since F is quadratic.
 import numpy as np
 
 from steepest.passes.objective import Objective, Point
-from steepest.solvers.driver import Method
+from steepest.solvers.method import Method
 from steepest.solvers.variance_reduction import VarianceReduced
 from steepest.types import Array
 

@@ -16,7 +16,6 @@ from steepest.rows.base import Rows
 from steepest.rows.block import Block
 from steepest.rows.moments import Gram
 from steepest.rows.threads import add
-from steepest.solvers.gauge import Gauge
 from steepest.solvers.least_squares import NormalEquations
 from steepest.solvers.newton import Newton
 from steepest.solvers.results import PenaltyPath
@@ -160,10 +159,11 @@ class RowFolds(Folds):
         self._last: dict[int, Newton] = {}
 
     def fit(self, fold: int, penalty: Penalty, start: Array) -> Array:
-        gauge = Gauge(replace(self._kept[fold], penalty=penalty), _PATH_TOL)
-        last = self._last.get(fold)
-        carry_on = last is not None and last.point.theta is start
-        self._last[fold] = last.under(gauge) if last and carry_on else Newton.at(gauge, start)
+        objective, last = replace(self._kept[fold], penalty=penalty), self._last.get(fold)
+        if last is not None and last.point.theta is start:
+            self._last[fold] = last.under(objective)
+        else:
+            self._last[fold] = Newton.at(objective, start, _PATH_TOL)
         return self._last[fold].approach().theta
 
     def held_out_loss(self, fold: int, theta: Array) -> float:

@@ -14,7 +14,6 @@ from steepest.rows.frames import column_names
 from steepest.rows.moments import Gram, Triangle, Variances
 from steepest.rows.threads import serial_blas
 from steepest.settings import Settings
-from steepest.solvers.lanczos import extreme_eigenvalues
 from steepest.solvers.least_squares import NormalEquations
 
 # Up to this many columns the Gram matrix is quicker than Lanczos' method, and exact.
@@ -113,5 +112,5 @@ def _by_lanczos(rows: Rows, settings: Settings, names: Any, steps: int) -> Curva
         weight=moments.weight,
         intercept=settings.fit_intercept,
     )
-    smallest, largest = extreme_eigenvalues(objective, steps)
+    smallest, largest = objective.extreme_curvatures(steps)
     return Curvature(largest, smallest)

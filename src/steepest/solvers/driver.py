@@ -1,45 +1,17 @@
 """The one loop around every iterative method: stopping, history and progress."""
 
-from abc import ABC, abstractmethod
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from steepest.objective.standardizer import Standardizer
-from steepest.passes.objective import Objective, Point
-from steepest.solvers.gauge import Gauge
+from steepest.solvers.gap import Gap, ProofSchedule, final_gap, measured_gap
+from steepest.solvers.method import Method
+from steepest.solvers.models import QuadraticModels
 from steepest.solvers.results import History
+from steepest.solvers.separation import search_for_separation
 from steepest.types import Array, Progress
-
-
-class Method(ABC):
-    """An algorithm only starts and advances."""
-
-    name: str
-    objective: Objective
-    point: Point
-    rate: float = 0.0
-    """The length of the last step over that of the gradient, for the history."""
-    expected: float | None = None
-    """The method's own guess at F − F*, if it has one."""
-
-    @abstractmethod
-    def advance(self, epoch: int) -> str | None:
-        """Take one epoch. Return a reason if no further one would help."""
-
-    def confirm(self) -> None:
-        """Replace a point that was inferred by one evaluated on the rows."""
-        if self.point.scoring is None:
-            self.point = self.objective.evaluate(self.point.theta)
-
-    def weights(self) -> tuple[Array, Standardizer]:
-        """The present weights, and the coordinates that they are in."""
-        return self.point.theta, self.objective.coordinates.frame
-
-    def stated_gradient(self) -> Array:
-        """The shortest subgradient of F in the coordinates in which F is stated."""
-        steepest = self.objective.penalty.subgradient(self.point.theta, self.point.gradient)
-        return self.objective.coordinates.stated_gradient(steepest)
 
 
 @dataclass(frozen=True)
@@ -50,6 +22,16 @@ class Rule:
     stop: str | None = None
     tol: float = 0.0
     target_loss: float | None = None
+    one_proof: bool = False
+    """The run ends at its first proof even if that fails, since another method is to go on."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Why a run ended, and its gap, if it had a model to measure that with."""
+
+    reason: str
+    gap: Gap | None = None
 
 
 class Recorder:
@@ -93,28 +75,60 @@ class Recorder:
         return History(*np.array(self.entries).T, **counts)
 
 
-def run(method: Method, rule: Rule, recorder: Recorder, gauge: Gauge | None = None) -> str:
-    """Advance the method until the rule, the method or the budget ends the run; say which."""
-    previous = None
+def run(
+    method: Method, rule: Rule, recorder: Recorder, models: QuadraticModels | None = None
+) -> Outcome:
+    """Advance the method until the rule, the method or the budget ends the run."""
+    reason, gap = _advance(method, rule, recorder, models)
+    if models is None:
+        return Outcome(reason)
+    method.confirm()
+    # A flat loss must be told from an optimum, and separation from a target that was met.
+    thorough = reason in ("loss_change", "stalled") or method.second_order
+    thorough |= reason == "target_loss" and method.objective.may_lack_minimum
+    if gap is None and method.dual is not None:
+        gap = measured_gap(models, method.point, method.dual)
+    gap = final_gap(models, method.point, gap, thorough)
+    if gap.separation is not None:
+        reason = "separation"
+    elif gap.within(rule.tol) and (
+        reason == "stalled" or (rule.stop == "gap" and reason != "target_loss")
+    ):
+        reason = "gap"
+    return Outcome(reason, gap)
+
+
+def _advance(
+    method: Method, rule: Rule, recorder: Recorder, models: QuadraticModels | None
+) -> tuple[str, Gap | None]:
+    """The reason, and the gap if it was measured at the last point."""
+    objective, gap, previous, before = method.objective, None, None, -math.inf
+    schedule = ProofSchedule(models) if models and rule.stop == "gap" else None
+    searching = objective.may_lack_minimum and not method.second_order
     for epoch in range(rule.max_epochs):
-        ended = method.advance(epoch)
-        checking = rule.stop == "gap" and gauge and gauge.close(method.point, method.expected)
-        if checking:
+        ended, gap = method.advance(epoch), None
+        gain, before = before - method.point.value, method.point.value
+        due = schedule and schedule.due(method.point, gain, method.expected)
+        if due:
             method.confirm()
         loss, value = recorder.record(method)
 
         if rule.target_loss is not None and loss <= rule.target_loss:
-            return "target_loss"
-        if checking and gauge:
-            gap = gauge.measure(method.point)
-            if gauge.separation is not None:
-                return "separation"
-            if gap.reliable and gap.value <= rule.tol:
-                return "gap"
+            return "target_loss", None
+        if due and models and schedule:
+            gap = measured_gap(models, method.point, method.dual)
+            if searching and not gap.reliable and gap.separation is None:
+                direction, searching = search_for_separation(objective, method.point), False
+                gap = gap._replace(separation=direction)
+            if gap.within(rule.tol):
+                return "gap", gap
+            if gap.separation is not None or rule.one_proof:
+                return "stalled", gap
+            schedule.postpone(method.point, gap)
         if rule.stop == "loss_change" and previous is not None:
             if abs(previous - value) / (abs(previous) + 1e-8) < rule.tol:
-                return "loss_change"
+                return "loss_change", None
         elif ended:
-            return ended
+            return ended, gap
         previous = value
-    return "max_epochs"
+    return "max_epochs", gap

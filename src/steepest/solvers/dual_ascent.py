@@ -41,7 +41,7 @@ def dual_start(objective: Objective, tol: float) -> Array | None:
     weight = np.ones(len(piece)) if piece.weight is None else piece.weight
     order, reviewed = row_numbers(piece), np.inf
     for epoch in range(1, _MOST_EPOCHS + 1):
-        objective.tally.passes += 1
+        objective.cost.passes += 1
         mismatch = stepper.ascend(
             piece, shuffle(order, rng), theta, slopes, gain, objective.intercept
         )

@@ -1,17 +1,22 @@
 """Choosing how far to go along a direction."""
 
 import math
+from itertools import product
 
 import numpy as np
 
 from steepest.passes.objective import Objective, Point
 from steepest.types import EPSILON, Array
 
+# Enough to cut a step by 1e30.
 _TRIES = 40
 # Armijo's share: a step must gain at least this much of what the slope promised.
 _ENOUGH = 1e-4
 # A step that gains this much of the promise has met hardly any curvature, so a longer one is tried.
 _NEARLY_STRAIGHT = 0.9
+# A step along a wild column that moves its ordinary rows' scores by this much shows their slope in
+# F, and moves the wild rows' scores by far more than 1.
+_PROBE = 1e-5
 
 
 def line_search(
@@ -19,12 +24,12 @@ def line_search(
 ) -> tuple[Point, float] | None:
     """A better point θ + t·move and its t, trying t = 1 first; None if there is none."""
     penalty, theta = objective.penalty, point.theta
-    steepest = penalty.subgradient(theta, point.gradient)
+    subgradient = penalty.subgradient(theta, point.gradient)
     best: tuple[Point, float] | None = None
     length, least, shortened = 1.0, 0.0, False
     for _ in range(_TRIES):
         step = length * move
-        moved = penalty.orthant_step(theta, steepest, step) if keep_signs else theta + step
+        moved = penalty.orthant_step(theta, subgradient, step) if keep_signs else theta + step
         step = moved - theta
         kinks = float((penalty.l1 * (np.abs(moved) - np.abs(theta))).sum()) if penalty.has_l1 else 0
         promised = float(np.vdot(point.gradient, step)) + kinks
@@ -37,7 +42,7 @@ def line_search(
             change = (promised + float(np.vdot(trial.gradient, step)) + kinks) / 2
         if change < min(_ENOUGH * promised, least):
             best, least = (trial, length), change
-            if shortened or change > _NEARLY_STRAIGHT * promised or objective.penalty.has_l1:
+            if shortened or change > _NEARLY_STRAIGHT * promised or not penalty.smooth:
                 break
             length *= 4
         elif best:
@@ -48,3 +53,21 @@ def line_search(
             length *= min(max(fitted, 0.1), 0.5) if math.isfinite(change) else 0.1
             shortened = True
     return best
+
+
+def along_wild_columns(objective: Objective, point: Point) -> Point | None:
+    """A better point, by steps along single wild columns that are sized for their ordinary cells.
+
+    A row with a wild cell holds that column's weight still for as long as it has any curvature,
+    even if its loss would only fall. Then the model sees nothing to gain, and is wrong.
+    """
+    best, coordinates = point, objective.coordinates
+    for output, j in product(range(len(point.theta)), coordinates.wild + 1):
+        for step in (_PROBE, -_PROBE):
+            theta = best.theta.copy()
+            theta[output, j] += step / coordinates.typical_row[j]
+            trial = objective.evaluate(objective.penalty.project(theta))
+            if trial.value < (1 - 1000 * EPSILON) * best.value:
+                best = trial
+                break
+    return None if best is point else best

@@ -5,14 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from steepest.linalg.factor import Factor, factor_gram
 from steepest.passes.objective import Objective, Point
-from steepest.solvers.quadratic import Step, step_from
+from steepest.solvers.quadratic import ASSUMED_RIDGE, Step, step_from
 from steepest.solvers.working_set import working_set_move
 from steepest.types import Array
 
 _MOST_PRODUCTS = 1000
-# With no penalty nothing bounds the weakest curvature. Estimates take it to be this low.
-_ASSUMED_RIDGE = 1e-11
 # The loosest that a Newton system is solved, as a share of the gradient.
 _LOOSEST = 0.3
 # Separation shows as a long step on a tiny gradient, so only in a system solved this well.
@@ -22,33 +21,50 @@ _SHOWS_SEPARATION = 1e-4
 class ProductModel:
     """Newton's step by conjugate gradients or, under l1, on a working set."""
 
+    collinear = False
+
     def __init__(self, objective: Objective, point: Point) -> None:
         self.objective, self.point = objective, point
         self.products = 0
 
     def step(self, point: Point, allowed: float, damping: float = 0.0) -> Step:
         """A step that is as exact as it must be to show F − F* ≤ allowed, where that is so."""
-        objective, penalty = self.objective, self.objective.penalty
+        penalty = self.objective.penalty
         if penalty.has_l1 and (step := self._step_with_l1(point, allowed, damping)):
             return step
-        steepest = penalty.subgradient(point.theta, point.gradient)
-        move, product, residual = self._solve(point, steepest, allowed, damping)
-        step = self._bounded(point, move, product, None if damping else allowed)
-        if not penalty and not damping:
-            cautious = 4 * (
-                1 if objective.family.likelihood else 0.5
-            ) * step.decrease + self._shortfall(point, residual)
-            return step._replace(bound=cautious, proven=False)
-        return step._replace(keeps_signs=penalty.has_l1)
+        subgradient = penalty.subgradient(point.theta, point.gradient)
+        move, product = self._solve(point, subgradient, allowed, damping)
+        step = self._step(point, move, product)
+        step = step._replace(keeps_signs=not penalty.smooth, proves=penalty.coercive)
+        if damping:
+            return step._replace(forecast=math.inf)
+        return step if step.proves else step._replace(forecast=step.decrease)
+
+    def first_correction(self, step: Step) -> list[Array]:
+        """The intercept has no penalty to absorb a residual, so a proof needs it solved exactly."""
+        return [self.correction(step.move, step.gradient)] if self.objective.intercept else []
+
+    def correction(self, theta: Array, residual: Array) -> Array:
+        """The move of the intercepts alone that removes their part of the residual."""
+        move = np.zeros(theta.shape)
+        move[:, 0] = -self._intercept_factor.solve(residual[:, 0])
+        return move
+
+    @cached_property
+    def _intercept_factor(self) -> Factor:
+        hessian = self.objective.intercept_hessian(self.point)
+        factor = factor_gram(hessian, np.zeros(len(hessian)))
+        assert factor is not None
+        return factor
 
     def _solve(
-        self, point: Point, steepest: Array, allowed: float, damping: float
-    ) -> tuple[Array, Array, Array]:
-        """Conjugate gradients: the move, the loss's Hessian times it, the residual."""
+        self, point: Point, subgradient: Array, allowed: float, damping: float
+    ) -> tuple[Array, Array]:
+        """Conjugate gradients: the move, and the loss's Hessian times it."""
         objective = self.objective
         ridge = 2 * objective.penalty.l2 + damping
-        free = (point.theta != 0) | (steepest != 0) | (objective.penalty.l1 == 0)
-        move, product, residual = np.zeros(objective.shape), np.zeros(objective.shape), -steepest
+        free = (subgradient != 0) | ~objective.penalty.at_kink(point.theta)
+        move, product, residual = np.zeros(objective.shape), np.zeros(objective.shape), -subgradient
         direction, previous, first, decrease = np.zeros(objective.shape), math.inf, 0.0, 0.0
         leave = _SHOWS_SEPARATION**2 if objective.may_lack_minimum else math.inf
         for count in range(_MOST_PRODUCTS):
@@ -61,18 +77,18 @@ class ProductModel:
             if square <= 1e-30 * first or square <= self._forcing(point, decrease, allowed) * first:
                 break
             direction = scaled + square / previous * direction
-            bent = objective.hessian_product(self.point, direction)
+            image = objective.hessian_product(self.point, direction)
             self.products += 1
-            total = (bent + ridge * direction) * free
+            total = (image + ridge * direction) * free
             curvature = float(np.vdot(direction, total))
             if curvature <= 1e-24 * np.vdot(direction, direction):
                 break
             length, previous = square / curvature, square
             move += length * direction
-            product += length * bent
+            product += length * image
             residual = residual - length * total
             decrease += length * square / 2
-        return move, product, residual
+        return move, product
 
     def _settled(self, point: Point) -> bool:
         """Whether the intercept is so nearly optimal that no move at all may prove the bound."""
@@ -90,11 +106,11 @@ class ProductModel:
     def _shortfall(self, point: Point, residual: Array) -> float:
         """About how much an unsolved residual adds to the bound."""
         penalty, slopes = self.objective.penalty, residual[:, 1:]
+        if not penalty.coercive:
+            return float(np.vdot(residual, residual)) / (4 * ASSUMED_RIDGE)
         if penalty.has_l2:
             return float((slopes * slopes / np.maximum(4 * penalty.l2[1:], 1e-300)).sum())
-        if penalty.has_l1:
-            return point.value * float((np.abs(slopes) / penalty.l1[1:]).max())
-        return float(np.vdot(residual, residual)) / (4 * _ASSUMED_RIDGE)
+        return point.value * float((np.abs(slopes) / penalty.l1[1:]).max())
 
     @cached_property
     def _diagonal(self) -> Array:
@@ -105,31 +121,9 @@ class ProductModel:
         # Where little curvature is left, the diagonal says more about rounding than about F.
         return np.maximum(diagonal, 0) + 1e-2 * diagonal.mean() + 1e-30
 
-    def _bounded(self, point: Point, move: Array, product: Array, allowed: float | None) -> Step:
-        """The step for a move. Its bound is worked out only if it can be within `allowed`."""
-        objective, penalty = self.objective, self.objective.penalty
-        slope = point.gradient - penalty.smooth_gradient(point.theta)
-        step = step_from(objective, point, move, -slope - product, float(np.vdot(move, product)))
-        if allowed is None or not penalty:
-            return step._replace(bound=math.inf)
-        if objective.intercept and step.decrease <= allowed:
-            move, product = self._with_best_intercept(move, product, slope)
-            pull = -slope - product
-            if np.abs(pull[:, 0]).max() <= 1e-14:
-                pull[:, 0] = 0
-            return step_from(objective, point, move, pull, float(np.vdot(move, product)))
-        return step
-
-    def _with_best_intercept(
-        self, move: Array, product: Array, slope: Array
-    ) -> tuple[Array, Array]:
-        """The intercept has no penalty to absorb a residual, so a proof needs it solved exactly."""
-        outputs = len(move)
-        units = np.zeros((outputs, *move.shape))
-        units[range(outputs), range(outputs), 0] = 1
-        bent = np.array([self.objective.hessian_product(self.point, unit) for unit in units])
-        amounts = np.linalg.lstsq(bent[:, :, 0], -(slope + product)[:, 0], rcond=1e-12)[0]
-        return move + np.tensordot(amounts, units, 1), product + np.tensordot(amounts, bent, 1)
+    def _step(self, point: Point, move: Array, product: Array) -> Step:
+        gradient = point.gradient - self.objective.penalty.smooth_gradient(point.theta) + product
+        return step_from(self.objective, point, move, gradient, float(np.vdot(move, product)))
 
     def _step_with_l1(self, point: Point, allowed: float, damping: float) -> Step | None:
         """A rough step on a working set; an exact one if that may be the proof."""
@@ -138,9 +132,9 @@ class ProductModel:
             found = working_set_move(objective, point, damping, leave)
             if found is None:
                 return None
-            step = self._bounded(point, *found, None)
+            step = self._step(point, *found)
             if step.decrease > allowed or damping:
                 # Finite, to say that the model has a minimum; F itself always bounds F − F*.
-                return step._replace(bound=math.inf if damping else point.value)
+                return step._replace(forecast=math.inf if damping else point.value)
         product = objective.hessian_product(self.point, step.move)
-        return self._bounded(point, step.move, product, allowed)
+        return self._step(point, step.move, product)

@@ -1,7 +1,7 @@
 """The quadratic model of F around a point, held as a matrix.
 
-Its minimum is Newton's step, and it tells how far the optimum can be: moving each row's slope as
-the step says gives a feasible point of the dual problem, and so a bound on F − F*.
+Its minimum is Newton's step. Moving each row's derivative as the step says gives a dual point,
+which the certificate then checks on the rows.
 """
 
 import math
@@ -10,33 +10,47 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steepest.linalg.factor import MATRIX_LIMIT, Factor, embed, factor_gram
-from steepest.objective.penalties import Penalty
+from steepest.linalg.factor import INVOLVED, MATRIX_LIMIT, Factor, embed, factor_gram
 from steepest.passes.objective import Objective, Point
+from steepest.solvers.certificate import Certificate
 from steepest.solvers.lasso import MatrixHessian, minimize_with_l1
 from steepest.types import Array
+
+# With no penalty nothing bounds the weakest curvature. Estimates take it to be this low.
+ASSUMED_RIDGE = 1e-11
 
 
 class Step(NamedTuple):
     move: Array
     decrease: float
     """What the model expects F to lose."""
-    bound: float = math.inf
-    """On F − F*, if the objective trusts the move. Infinite if the model has no minimum."""
-    proven: bool = True
-    """False if `bound` is only a cautious estimate."""
+    gradient: Array
+    """The loss's gradient that it expects after the move."""
+    forecast: float = math.inf
+    """The bound on F − F* that it expects of its dual point. Infinite if it has no minimum."""
+    proves: bool = True
+    """False if the move is too inexact for its dual point to be feasible."""
     keeps_signs: bool = False
-    """The move ignores the kinks of l1, so weights must stop at zero."""
+    """The move ignores the penalty's kinks, so weights must stop at them."""
+
+    def estimate(self, certificate: Certificate) -> float:
+        """A cautious guess at F − F*, from a dual point that is only nearly feasible."""
+        residual = float(np.vdot(certificate.gradient, certificate.gradient))
+        return 2 * max(certificate.loss_gap, self.decrease) + residual / (4 * ASSUMED_RIDGE)
 
 
-def step_from(objective: Objective, point: Point, move: Array, pull: Array, curved: float) -> Step:
-    """The step p, given pull = −(g + Hp) and curved = pᵀHp for the loss alone."""
+def step_from(
+    objective: Objective, point: Point, move: Array, gradient: Array, curved: float
+) -> Step:
+    """The step p, given gradient = g + Hp and curved = pᵀHp for the loss alone."""
     penalty, theta = objective.penalty, point.theta
     change = float(np.vdot(point.gradient + penalty.l2 * move, move)) + curved / 2
     if penalty.has_l1:
         change += float((penalty.l1 * (np.abs(theta + move) - np.abs(theta))).sum())
-    slack = (1 if objective.family.likelihood else 0.5) * max(curved, 0)
-    return Step(move, -change, penalty.duality_gap(theta, pull, point.loss, slack))
+    u = -gradient
+    u[:, 0] = 0  # A correction sees to the intercept.
+    forecast = penalty.duality_gap(theta, u, point.loss, max(curved, 0) / 2)
+    return Step(move, -change, gradient, forecast)
 
 
 def matrix_price(objective: Objective) -> float:
@@ -58,7 +72,7 @@ def matrix_price(objective: Objective) -> float:
 
 
 class MatrixModel:
-    """The Hessian at `point`, or a given stand-in for it, in the weights that are free to move."""
+    """The Hessian at `point`, or a given approximation, in the weights that are free to move."""
 
     def __init__(self, objective: Objective, point: Point, hessian: Array | None = None) -> None:
         self.objective, self.point = objective, point
@@ -72,7 +86,7 @@ class MatrixModel:
         if hessian is None:
             hessian = objective.hessian(point)[np.ix_(self.free, self.free)]
         self.hessian = hessian
-        self._penalty = Penalty(self._pick(objective.penalty.l1), self._pick(objective.penalty.l2))
+        self._penalty = objective.penalty[self._places % objective.shape[1]]
 
     def step(self, point: Point, allowed: float = 0.0, damping: float = 0.0) -> Step:
         """The step to the model's minimum; with damping, a shorter one that proves nothing."""
@@ -85,28 +99,38 @@ class MatrixModel:
             hessian = MatrixHessian(self._with_ridge(damping))
             moved, slope = minimize_with_l1(hessian, gradient, theta, penalty.l1)
             move = moved - theta
-            curved, pull = float(move @ self.hessian @ move), penalty.smooth_gradient(moved) - slope
+            curved = float(move @ self.hessian @ move)
+            after = slope - penalty.smooth_gradient(moved)
             bounded = True
         else:
             factor = self._factor(damping) if damping else self.factor
             whitened = gradient @ factor.root
             move = -factor.root @ whitened
             curved = float(whitened @ whitened - (2 * penalty.l2 + damping) * move @ move)
-            pull = penalty.smooth_gradient(theta + move)
+            after = -penalty.smooth_gradient(theta + move)
             bounded = self._in_range(point, gradient, factor)
-        step = step_from(self.objective, point, self._spread(move), self._spread(pull), curved)
-        return step if bounded and not damping else step._replace(bound=math.inf)
+        step = step_from(self.objective, point, self._spread(move), self._spread(after), curved)
+        return step if bounded and not damping else step._replace(forecast=math.inf)
+
+    def first_correction(self, step: Step) -> list[Array]:
+        """What is known to be missing from the step, before its dual point is checked."""
+        return []
+
+    def correction(self, theta: Array, residual: Array) -> Array:
+        """The further move from θ that removes a residual in F's gradient."""
+        factor, where = self.support_factor(theta)
+        return -embed(factor.solve(residual.ravel()[where]), where).reshape(theta.shape)
 
     def times(self, move: Array) -> Array:
         return self._spread(self.hessian @ self._pick(move))
 
     def under(self, objective: Objective, point: Point) -> "MatrixModel | None":
-        """This Hessian as a stand-in for a like problem's, if the same weights are free there."""
+        """This Hessian in place of a like problem's, if the same weights are free there."""
         model = MatrixModel(objective, point, self.hessian)
         return model if np.array_equal(model.free, self.free) else None
 
     def updated(self, before: Point, after: Point) -> "MatrixModel":
-        """A stand-in for the Hessian at `after`, by a BFGS update."""
+        """An approximation of the Hessian at `after`, by a BFGS update."""
         move = self._pick(after.theta - before.theta)
         change = self._pick(after.gradient - before.gradient) - self._penalty.smooth_gradient(move)
         expected, hessian = self.hessian @ move, self.hessian
@@ -119,11 +143,19 @@ class MatrixModel:
     def factor(self) -> Factor:
         return self._factor(0)
 
+    @property
+    def collinear(self) -> Array | bool:
+        """Which weights take part in a direction without curvature. Kinks pay for their own."""
+        if not self._penalty.smooth or self.factor.null is None:
+            return False
+        involved = np.linalg.norm(self.factor.null, axis=1) > INVOLVED
+        return self._spread(involved).astype(bool)
+
     def support_factor(self, theta: Array) -> tuple[Factor, Array]:
-        """The factor for the weights that l1 has not set to zero, and where those are in θ."""
-        if not self._penalty.has_l1:
+        """The factor for the weights that do not rest at a kink, and where those are in θ."""
+        if self._penalty.smooth:
             return self.factor, self.free
-        kept = (self._pick(theta) != 0) | (self._penalty.l1 == 0)
+        kept = ~self._penalty.at_kink(self._pick(theta))
         matrix = self._with_ridge(0)[np.ix_(kept, kept)]
         factor = factor_gram(matrix, np.zeros(len(matrix)))
         assert factor is not None

@@ -1,8 +1,9 @@
-"""Descent that needs no rate, for any F: limited-memory BFGS.
+"""Descent that needs no rate, for any F: limited-memory BFGS (Liu and Nocedal, 1989).
 
-The gradient is bent by the last steps and the changes of gradient that they caused, at O(d) for
-each. Under l1 only the weights that are free to move take part, and none may cross zero in one
-step. With mini-batches, a stochastic epoch comes before each such step.
+The gradient is corrected by the last steps and the changes of gradient that they caused, at O(d)
+for each. Under l1 or bounds only the weights that are free to move take part, and none may cross a
+kink in one step, as in OWL-QN (Andrew and Gao, 2007). With mini-batches, a stochastic epoch comes
+before each such step.
 """
 
 from collections import deque
@@ -11,8 +12,8 @@ import numpy as np
 
 from steepest.passes.objective import Objective, Point
 from steepest.solvers.conjugate import memory_for
-from steepest.solvers.driver import Method
 from steepest.solvers.line_search import line_search
+from steepest.solvers.method import Method
 from steepest.solvers.variance_reduction import VarianceReduced
 from steepest.types import Array
 
@@ -44,11 +45,11 @@ class QuasiNewton(Method):
 
     def _descend(self) -> bool:
         point = self.point
-        steepest = self.objective.penalty.subgradient(point.theta, point.gradient)
-        found = line_search(self.objective, point, self._direction(steepest), keep_signs=True)
+        subgradient = self.objective.penalty.subgradient(point.theta, point.gradient)
+        found = line_search(self.objective, point, self._direction(subgradient), keep_signs=True)
         if found:
             self._move_to(found[0])
-            self.rate = float(np.linalg.norm(self._pairs[-1][0]) / np.linalg.norm(steepest))
+            self.rate = float(np.linalg.norm(self._pairs[-1][0]) / np.linalg.norm(subgradient))
         return found is not None
 
     def _move_to(self, point: Point) -> None:
@@ -56,25 +57,25 @@ class QuasiNewton(Method):
         self._pairs.append((step.ravel(), change.ravel()))
         self.point = point
 
-    def _direction(self, steepest: Array) -> Array:
+    def _direction(self, subgradient: Array) -> Array:
         """The two-loop recursion, on the weights that are free to move."""
         free: Array | slice = slice(None)
-        if self.objective.penalty.has_l1:
-            held = (self.point.theta == 0) & (steepest == 0) & (self.objective.penalty.l1 > 0)
+        if not self.objective.penalty.smooth:
+            held = self.objective.penalty.at_kink(self.point.theta) & (subgradient == 0)
             free = np.flatnonzero(~held)
-        bent = -steepest.ravel()[free]
+        scaled = -subgradient.ravel()[free]
         seen = [(step[free], change[free]) for step, change in self._pairs]
         pairs = [(s, y, c) for s, y in seen if (c := s @ y) > 1e-12 * (s @ s * (y @ y)) ** 0.5]
         amounts = []
         for step, change, curvature in reversed(pairs):
-            amounts.append(step @ bent / curvature)
-            bent -= amounts[-1] * change
+            amounts.append(step @ scaled / curvature)
+            scaled -= amounts[-1] * change
         if pairs:
-            bent *= pairs[-1][2] / (pairs[-1][1] @ pairs[-1][1])
+            scaled *= pairs[-1][2] / (pairs[-1][1] @ pairs[-1][1])
         else:
-            bent /= self.objective.family.max_curvature + 2 * self.objective.penalty.l2.max()
+            scaled /= self.objective.curvature + 2 * self.objective.penalty.l2.max()
         for (step, change, curvature), amount in zip(pairs, reversed(amounts), strict=True):
-            bent += (amount - change @ bent / curvature) * step
-        direction = np.zeros(steepest.size)
-        direction[free] = bent
-        return direction.reshape(steepest.shape)
+            scaled += (amount - change @ scaled / curvature) * step
+        direction = np.zeros(subgradient.size)
+        direction[free] = scaled
+        return direction.reshape(subgradient.shape)

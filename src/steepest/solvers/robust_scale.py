@@ -7,7 +7,6 @@ import numpy as np
 from steepest.passes.objective import Objective
 from steepest.rows.base import Rows
 from steepest.rows.block import Block
-from steepest.solvers.gauge import Gauge
 from steepest.solvers.newton import Newton
 from steepest.types import Array
 
@@ -52,8 +51,8 @@ class TargetSample:
         count = max(objective.weight, int(np.count_nonzero(self._weight)))
         for _ in range(_MOST_ROUNDS):
             loss = objective.family._replace(delta=delta)
-            gauge = Gauge(replace(objective, family=loss, baseline=self.baseline(delta, 0)), 1e-8)
-            theta = Newton.at(gauge, theta).approach().theta
+            objective = replace(objective, family=loss, baseline=self.baseline(delta, 0))
+            theta = Newton.at(objective, theta, 1e-8).approach().theta
             # Each weight can make one residual vanish, so that many of the smallest are skipped.
             skipped = np.count_nonzero(theta) / count
             if skipped > 0.9:

@@ -15,7 +15,8 @@ from steepest.objective.standardizer import Standardizer
 from steepest.passes.objective import Objective, Point
 from steepest.passes.stepping import Periodic, Schedule, Stepper, row_numbers, shuffle
 from steepest.settings import Epochs
-from steepest.solvers.driver import Method, Recorder
+from steepest.solvers.driver import Recorder
+from steepest.solvers.method import Method
 from steepest.types import Array
 
 # Growth of F over its start that chance does not bring about, though a decaying rate may undo it.
@@ -49,7 +50,7 @@ class RowByRow(Method):
     def _walk(self) -> int:
         """One epoch at `self.rate`. Returns the number of rows that moved the weights."""
         objective, penalty, updates = self.objective, self._penalty, 0
-        objective.tally.passes += 1
+        objective.cost.passes += 1
         gain, ridge = objective.rows.n_rows / objective.weight, float(self._settings.l2)
         period = 1 if penalty.has_l1 else 2**62
         periodic = Periodic(period, np.zeros(objective.shape), penalty.l1, penalty.l2)

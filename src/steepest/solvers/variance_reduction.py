@@ -12,7 +12,6 @@ import numpy as np
 from steepest.passes.objective import Objective, Point
 from steepest.passes.stepping import Periodic, Schedule, Stepper, shuffle
 from steepest.settings import Descent
-from steepest.solvers.lanczos import extreme_eigenvalues
 from steepest.types import Array
 
 # The rate is this share of the inverse of a batch's expected curvature.
@@ -36,14 +35,14 @@ class VarianceReduced:
         largest = typical = float(1 + np.square(objective.coordinates.spread).sum())
         if batch > 1:
             sample = objective.on(rows.sample(max(rows.n_rows // 16, 10_000))).least_squares()
-            largest = min(extreme_eigenvalues(sample, steps=8)[1] / 2, typical) or typical
+            largest = min(sample.extreme_curvatures(steps=8)[1] / 2, typical) or typical
         curvature = objective.family.max_curvature * (largest + (typical - largest) / batch)
         self.rate = _SAFETY / curvature
 
     def run(self, point: Point) -> Array:
         """The weights after one epoch from the point."""
         objective, penalty = self._objective, self._objective.penalty
-        objective.tally.passes += 1
+        objective.cost.passes += 1
         slope = point.gradient - penalty.smooth_gradient(point.theta)
         periodic = Periodic(self._period, slope, penalty.l1, penalty.l2)
         theta = np.vstack([point.theta, point.theta])

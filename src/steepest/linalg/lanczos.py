@@ -1,21 +1,26 @@
-"""The ends of a Hessian's spectrum, from products with it."""
+"""The ends of a positive semidefinite matrix's spectrum, from products with it."""
+
+from collections.abc import Callable
 
 import numpy as np
 
-from steepest.passes.objective import Objective
+from steepest.types import Array
 
+# An eigenvalue's error is about the square of its vector's residual.
 _ENOUGH = 1e-8
 
 
-def extreme_eigenvalues(objective: Objective, steps: int) -> tuple[float, float]:
-    """The smallest eigenvalue that is not zero and the largest, for a quadratic loss.
+def extreme_eigenvalues(
+    times: Callable[[Array], Array], shape: tuple[int, ...], steps: int
+) -> tuple[float, float]:
+    """The smallest eigenvalue that is not zero and the largest, by Lanczos's method.
 
     Both are approached from within. The largest settles in some tens of steps; the smallest
     needs about √condition.
     """
-    start = np.random.default_rng(0).standard_normal(objective.shape)
-    # Starting in the Hessian's range keeps the null space out, but for rounding.
-    vector = objective.hessian_product(None, start).ravel()
+    start = np.random.default_rng(0).standard_normal(shape)
+    # Starting in the matrix's range keeps the null space out, but for rounding.
+    vector = times(start).ravel()
     steps = min(steps, vector.size, max(2**24 // vector.size, 30))
     basis, small = np.empty((steps, vector.size)), np.zeros((steps, steps))
     ends = 0.0, 0.0
@@ -24,7 +29,7 @@ def extreme_eigenvalues(objective: Objective, steps: int) -> tuple[float, float]
         if not length > 1e-13 * ends[1]:
             break
         basis[k] = vector / length
-        vector = objective.hessian_product(None, basis[k].reshape(start.shape)).ravel()
+        vector = times(basis[k].reshape(start.shape)).ravel()
         small[k, : k + 1] = basis[: k + 1] @ vector
         for _ in range(2):
             vector -= (basis[: k + 1] @ vector) @ basis[: k + 1]

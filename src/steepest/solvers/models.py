@@ -1,0 +1,69 @@
+"""Which quadratic model of F a run uses. Newton's method and the proof share what is formed."""
+
+import math
+
+from steepest.passes.objective import Objective, Point
+from steepest.solvers.matrix_free import ProductModel
+from steepest.solvers.quadratic import MatrixModel, Step, matrix_price
+
+# Room for the rounding in a bound's own computation.
+MARGIN = 1.01
+FAIR_PRICE = 60
+"""A solve by products takes up to about this many passes; a dearer matrix is not worth forming."""
+
+
+class QuadraticModels:
+    """Keeps the latest model and Newton step of a run that is to reach a gap of `tol`."""
+
+    def __init__(self, objective: Objective, tol: float) -> None:
+        self.objective, self.tol = objective, tol
+        self.price = matrix_price(objective)
+        # Without a penalty, only a matrix can prove anything.
+        needed = math.isfinite(self.price) and not objective.penalty.coercive
+        self.by_matrix = self.price <= FAIR_PRICE or needed
+        self.latest: MatrixModel | ProductModel | None = None
+        self._step: tuple[Point, Step] | None = None
+
+    def allowed(self, point: Point) -> float:
+        """The most that F − F* may be."""
+        return self.tol * self.objective.denominator(point) / MARGIN**2
+
+    def settled(self, point: Point, expected: float) -> bool:
+        """Whether a guess at F − F* is low enough that a proof is likely to hold.
+
+        A bound is looser than the guess, and a failed proof costs more than a step.
+        """
+        return expected * (1 if self.objective.family.quadratic else 3) <= self.allowed(point)
+
+    def at(self, point: Point) -> MatrixModel | ProductModel:
+        model = self.latest
+        if isinstance(model, ProductModel) and model.products > self.price:
+            self.by_matrix, model = True, None
+        lasting = self.objective.family.quadratic and isinstance(model, MatrixModel)
+        if model is None or not (model.point is point or lasting):
+            model = (MatrixModel if self.by_matrix else ProductModel)(self.objective, point)
+            self.latest = model
+        return model
+
+    def matrix(self, point: Point) -> MatrixModel:
+        """The model at the point as a matrix, whatever it costs."""
+        if not self.has_matrix:
+            self.by_matrix, self.latest = True, None
+        model = self.at(point)
+        assert isinstance(model, MatrixModel)
+        return model
+
+    def step(self, point: Point, damping: float = 0.0) -> Step:
+        """Newton's step from the point."""
+        if damping:
+            return self.at(point).step(point, self.allowed(point), damping)
+        if self._step is None or self._step[0] is not point:
+            self._step = point, self.at(point).step(point, self.allowed(point))
+        return self._step[1]
+
+    @property
+    def has_matrix(self) -> bool:
+        return isinstance(self.latest, MatrixModel)
+
+    def knows_step(self, point: Point) -> bool:
+        return self._step is not None and self._step[0] is point

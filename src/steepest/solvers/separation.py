@@ -1,0 +1,51 @@
+"""Finding that F has no minimum, and a direction in which it falls for ever.
+
+The evidence is a dual point in which some rows have α = 0, as if their scores were infinite, while
+the others are at their own optimum. A row with a wild cell also goes far out, but without it the
+others still pull on that column, and the dual point is not feasible.
+"""
+
+from steepest.passes.objective import Objective, Point
+from steepest.solvers.certificate import Certificate
+from steepest.solvers.models import QuadraticModels
+from steepest.solvers.newton import Newton
+from steepest.solvers.newton_dual import newton_certificate
+from steepest.types import Array
+
+# Newton's method divides the loss of separated rows by e at each step. Once a step gains less than
+# this share of F, all other rows have long arrived.
+_VANISHED = 1e-13
+_MOST_STEPS, _SEARCH_TOL = 100, 1e-6
+
+
+def separating_direction(
+    models: QuadraticModels, point: Point, certificate: Certificate
+) -> Array | None:
+    """The direction, if the certificate of Newton's step shows one."""
+    objective, step = models.objective, models.step(point)
+    if not certificate.released:
+        return None
+    if point.loss < _VANISHED**0.5 * objective.baseline / objective.rows.n_rows:
+        return point.theta
+    vanished = step.decrease < _VANISHED * min(objective.denominator(point), objective.baseline)
+    # What is left to gain must come from the released rows, or they are merely far out.
+    if vanished and certificate.released > step.decrease / 10:
+        feasible = certificate.bound if step.proves else step.estimate(certificate)
+        return step.move if feasible <= _SEARCH_TOL * objective.denominator(point) else None
+    return None
+
+
+def search_for_separation(objective: Objective, point: Point) -> Array | None:
+    """Follow Newton's method from the point until it shows a minimum or a direction."""
+    method = Newton(QuadraticModels(objective, _SEARCH_TOL), point)
+    for epoch in range(_MOST_STEPS):
+        ended, point = method.advance(epoch), method.point
+        if method.models.settled(point, method.expected or 0):
+            certificate = newton_certificate(method.models, point)
+            direction = separating_direction(method.models, point, certificate)
+            attained = not certificate.released and certificate.bound < point.value
+            if direction is not None or attained:
+                return direction
+        if ended:
+            break
+    return None
