@@ -1,4 +1,4 @@
-"""Scores for predictions. Each refuses empty, unequal or non-finite input."""
+"""Scores for predictions. Each takes weights, and refuses empty, unequal or non-finite input."""
 
 import math
 from typing import Any
@@ -6,56 +6,135 @@ from typing import Any
 import numpy as np
 
 from steepest.rows.arrays import as_numbers, as_vector, as_weights, refuse_non_finite
-from steepest.types import EPSILON, Array
+from steepest.scoring import classes as by_class
+from steepest.scoring.amounts import AmountSums
+from steepest.scoring.ranking import Cuts, Ranking
+from steepest.types import Array
 
-__all__ = ["accuracy", "confusion", "log_loss", "mse", "r2", "rmse"]
+__all__ = [
+    "accuracy",
+    "auc",
+    "average_precision",
+    "brier",
+    "confusion",
+    "log_loss",
+    "mae",
+    "mse",
+    "precision",
+    "r2",
+    "recall",
+    "rmse",
+]
 
 
-def mse(y_true: Any, y_pred: Any) -> float:
+def mse(y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
     """Mean squared error."""
-    truth, predicted = _numbers(y_true, y_pred)
-    unit, mean = _mean_square(predicted - truth)
-    if math.isinf(mean * unit * unit):
-        root = unit * math.sqrt(mean)
-        raise ValueError(f"The mean squared error overflows; its root, rmse, is {root:.6g}.")
-    return mean * unit * unit
+    error = _amounts(y_true, y_pred, sample_weight).error
+    if math.isinf(error.value):
+        raise ValueError(f"The mean squared error overflows; its root, rmse, is {error.root:.6g}.")
+    return error.value
 
 
-def rmse(y_true: Any, y_pred: Any) -> float:
+def rmse(y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
     """Root of the mean squared error, in the target's units."""
-    truth, predicted = _numbers(y_true, y_pred)
-    return _root_mean_square(predicted - truth)
+    return _amounts(y_true, y_pred, sample_weight).error.root
 
 
-def r2(y_true: Any, y_pred: Any) -> float:
+def mae(y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
+    """Mean absolute error."""
+    return _amounts(y_true, y_pred, sample_weight).means["mae"].value
+
+
+def r2(y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
     """The share of the target's variance that the predictions explain."""
-    truth, predicted = _numbers(y_true, y_pred)
-    if (truth == truth[0]).all():
-        raise ValueError(f"r2 needs a target that varies; every value of y_true is {truth[0]}.")
-    ratio = _root_mean_square(predicted - truth) / _root_mean_square(truth - truth.mean())
-    return 1 - ratio * ratio
+    sums = _amounts(y_true, y_pred, sample_weight)
+    if math.isnan(sums.r2):
+        value = sums.target.mean.value
+        raise ValueError(f"r2 needs a target that varies; every value of y_true is {value}.")
+    return sums.r2
 
 
 def accuracy(y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
     """The share of rows whose label is predicted."""
-    truth, predicted = _labels(y_true, y_pred)
-    right = truth == predicted
-    if not right.any():
+    truth, predicted = _pair(y_true, y_pred)
+    share = by_class.accuracy(truth, predicted, as_weights(sample_weight, len(truth))).value
+    if not share:
         given, found = (list(dict.fromkeys(labels.tolist())) for labels in (truth, predicted))
         if min(len(given), len(found)) > 1 and set(given).isdisjoint(found):
             raise ValueError(
                 f"No true label is ever predicted: {given[:10]} against {found[:10]}. "
                 "Are they spelled differently?"
             )
-    return float(np.average(right, weights=as_weights(sample_weight, len(right))))
+    return share
 
 
-def log_loss(y_true: Any, probabilities: Any, classes: Any = None) -> float:
+def confusion(y_true: Any, y_pred: Any, classes: Any = None, sample_weight: Any = None) -> Array:
+    """Counts with a row for each true class and a column for each predicted one."""
+    return _confusion(y_true, y_pred, classes, sample_weight).weights
+
+
+def precision(y_true: Any, y_pred: Any, classes: Any = None, sample_weight: Any = None) -> Array:
+    """For each class, the share of the rows given it that have it; NaN if none is given it."""
+    return _confusion(y_true, y_pred, classes, sample_weight).precision
+
+
+def recall(y_true: Any, y_pred: Any, classes: Any = None, sample_weight: Any = None) -> Array:
+    """For each class, the share of its rows that are given it; NaN if it has none."""
+    return _confusion(y_true, y_pred, classes, sample_weight).recall
+
+
+def log_loss(
+    y_true: Any, probabilities: Any, classes: Any = None, sample_weight: Any = None
+) -> float:
     """Mean of −log(probability given to the true label).
 
     `probabilities` has a column for each of `classes` (by default the sorted labels of `y_true`),
     or is the second class's column alone. A probability counts as at least 2⁻⁵².
     """
+    return by_class.log_loss(*_chances(y_true, probabilities, classes, sample_weight)).value
+
+
+def brier(y_true: Any, probabilities: Any, classes: Any = None, sample_weight: Any = None) -> float:
+    """Mean squared error of the probabilities, which are given as to `log_loss`.
+
+    Of two classes only one counts; with more, the errors of all are added.
+    """
+    return by_class.brier(*_chances(y_true, probabilities, classes, sample_weight)).value
+
+
+def auc(y_true: Any, scores: Any, positive: Any = None, sample_weight: Any = None) -> float:
+    """The area under the ROC curve: the chance that a positive row scores above another row.
+
+    `scores` rise with the class `positive`, which by default is the second of two sorted labels.
+    """
+    return _cuts(y_true, scores, positive, sample_weight).auc
+
+
+def average_precision(
+    y_true: Any, scores: Any, positive: Any = None, sample_weight: Any = None
+) -> float:
+    """The precision at each positive row's score, averaged. The arguments are those of `auc`."""
+    return _cuts(y_true, scores, positive, sample_weight).average_precision
+
+
+def _amounts(y_true: Any, y_pred: Any, weights: Any) -> AmountSums:
+    truth, predicted = _pair(
+        as_numbers(y_true, "y_true").astype(np.float64, copy=False),
+        as_numbers(y_pred, "y_pred").astype(np.float64, copy=False),
+    )
+    return AmountSums.of(truth, predicted, as_weights(weights, len(truth)))
+
+
+def _confusion(y_true: Any, y_pred: Any, classes: Any, weights: Any) -> by_class.Confusion:
+    truth, predicted = _pair(y_true, y_pred)
+    classes = np.union1d(truth, predicted) if classes is None else np.asarray(classes)
+    numbers = _positions(truth, classes), _positions(predicted, classes)
+    return by_class.Confusion.of(*numbers, as_weights(weights, len(truth)), len(classes))
+
+
+def _chances(
+    y_true: Any, probabilities: Any, classes: Any, weights: Any
+) -> tuple[Array, Array, Array | None]:
     truth = as_vector(y_true, "y_true")
     table = as_numbers(probabilities, "probabilities")
     if table.ndim == 1:
@@ -70,16 +149,19 @@ def log_loss(y_true: Any, probabilities: Any, classes: Any = None) -> float:
     if len(outside):
         i, k = outside[0]
         raise ValueError(f"probabilities must be from 0 to 1; row {i} has {table[i, k]}.")
-    given = table[np.arange(len(truth)), _positions(truth, classes)]
-    return float(-np.log(np.maximum(given, EPSILON), dtype=np.float64).mean())
+    return _positions(truth, classes), table, as_weights(weights, len(truth))
 
 
-def confusion(y_true: Any, y_pred: Any, classes: Any = None) -> Array:
-    """Counts with a row for each true class and a column for each predicted one."""
-    truth, predicted = _labels(y_true, y_pred)
-    classes = np.union1d(truth, predicted) if classes is None else np.asarray(classes)
-    cells = _positions(truth, classes) * len(classes) + _positions(predicted, classes)
-    return np.bincount(cells, minlength=len(classes) ** 2).reshape(len(classes), -1)
+def _cuts(y_true: Any, scores: Any, positive: Any, weights: Any) -> Cuts:
+    truth, values = _pair(y_true, as_numbers(scores, "scores"), "scores")
+    labels = np.unique(truth).tolist()
+    if positive is None and len(labels) > 2:
+        raise ValueError(f"y_true has {len(labels)} labels; name the one of interest as positive.")
+    positive = labels[-1] if positive is None else positive
+    ranking = Ranking.of(truth == positive, values, as_weights(weights, len(truth)))
+    if ranking.cuts is None:
+        raise ValueError(f"y_true needs rows of {positive!r} and of another; it has {labels[:10]}.")
+    return ranking.cuts
 
 
 def _positions(labels: Array, classes: Array) -> Array:
@@ -90,33 +172,14 @@ def _positions(labels: Array, classes: Array) -> Array:
         raise ValueError(f"The label {unknown} is not among the classes {[*position]}.") from None
 
 
-def _labels(y_true: Any, y_pred: Any) -> tuple[Array, Array]:
-    truth, predicted = as_vector(y_true, "y_true"), as_vector(y_pred, "y_pred")
+def _pair(y_true: Any, y_pred: Any, second: str = "y_pred") -> tuple[Array, Array]:
+    truth, predicted = as_vector(y_true, "y_true"), as_vector(y_pred, second)
     if len(truth) != len(predicted) or not len(truth):
         raise ValueError(
-            f"y_true has {len(truth)} values and y_pred has {len(predicted)}; "
+            f"y_true has {len(truth)} values and {second} has {len(predicted)}; "
             "they need the same length, and may not be empty."
         )
-    for name, values in (("y_true", truth), ("y_pred", predicted)):
+    for name, values in (("y_true", truth), (second, predicted)):
         if values.dtype.kind == "f":
             refuse_non_finite(values, name)
     return truth, predicted
-
-
-def _numbers(y_true: Any, y_pred: Any) -> tuple[Array, Array]:
-    return _labels(
-        as_numbers(y_true, "y_true").astype(np.float64, copy=False),
-        as_numbers(y_pred, "y_pred").astype(np.float64, copy=False),
-    )
-
-
-def _root_mean_square(values: Array) -> float:
-    unit, mean = _mean_square(values)
-    return unit * math.sqrt(mean)
-
-
-def _mean_square(values: Array) -> tuple[float, float]:
-    """A unit, and the mean square in that unit."""
-    # Dividing by a power of two is exact, and keeps the squares from overflowing or vanishing.
-    unit = math.ldexp(1, math.frexp(np.abs(values).max())[1] - 1)
-    return unit, float(np.mean(np.square(values / unit)))

@@ -17,13 +17,13 @@ from steepest.tables import intake
 from steepest.tables.columns.notation import NUMBER
 from steepest.tables.columns.reader import Log
 from steepest.tables.columns.target import Target
-from steepest.tables.holdout import Split
+from steepest.tables.holdout import Share
 from steepest.tables.options import Options
 
 
 def held_rows(table, target, size, seed=0):
     batches = table.with_row_index().iter_slices(size)
-    return pl.concat(Split(0.2, seed, target).side(True, batches))["index"].to_numpy()
+    return pl.concat(Share(seed, target, 0.2).side(True, batches))["index"].to_numpy()
 
 
 def test_the_split_is_seeded_stratified_and_blind_to_batches():
@@ -45,7 +45,7 @@ def test_the_held_out_score_learns_nothing_from_the_held_out_rows(least_squares)
     )
     gaps = held & (x > 1)
     table = pl.DataFrame({"x": np.where(gaps, np.nan, x), "y": y})
-    found = steepest.fit(table, "y").as_dict()
+    found = steepest.fit(table, "y", holdout=0.2).as_dict()
 
     intercept, slope = least_squares(y[~held], x[~held])
     errors = (intercept + slope * np.where(gaps, x[~held].mean(), x) - y)[held]
@@ -127,7 +127,7 @@ def test_temporary_files_are_gone_after_success_and_failure(
     sorted_by_label, opened, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    steepest.fit(sorted_by_label[0], "y", memory="200KB")
+    steepest.fit(sorted_by_label[0], "y", memory="200KB", holdout=0.2)
     with pytest.raises(steepest.DivergenceError):
         steepest.fit(sorted_by_label[0], "y", memory="200KB", task="regression", learning_rate=9)
     assert len(opened) == 5

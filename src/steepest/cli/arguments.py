@@ -67,9 +67,12 @@ COLUMNS = {
 }
 FITTING = {
     "test": option(str, "FILE", "Score on this file, not on held-out rows."),
-    "holdout": option(
-        float, "SHARE", "Of the rows, for the score. Default 0.2; 0 skips the score."
-    ),
+    "holdout": option(float, "SHARE", "Hold this share out once, for the score; 0 skips it."),
+    "folds": option(int, "N", "Cross-validate the score. Default 5, if the table fits quickly."),
+    "split_by": option(str, "COLUMN", "Hold out the latest dates, or whole groups, of this."),
+    "split": option(str, "auto|random", "auto scores rows in date order on the latest."),
+    "positive": option(str, "CLASS", "The class of interest. Default the second of two."),
+    "threshold": option(float, "P", "Predict that class from this probability on."),
     "method": option(str, "auto|gd|perceptron", "auto is direct, unless options of gd are given."),
     "seed": option(int, "N", "For the split and the shuffles. Default 0."),
     "memory": option(str, "SIZE", "Beyond this, rows go to temporary files. Default 1GB."),

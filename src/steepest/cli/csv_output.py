@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 import polars as pl
 
-from steepest.cli.terminal import printable
+from steepest.markup import printable
 
 FORMULA = r"^\s*[-+=@]"
 NUMBER = r"^[-+]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?%?$"

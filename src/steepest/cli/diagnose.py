@@ -29,7 +29,6 @@ def diagnose(
     files: Files, report: ReportPath = None, as_json: AsJson = False, **options: Any
 ) -> None:
     """Show how descent fares on a table: its curvature, a sweep of rates, and every method."""
-    from steepest.cli.result import aligned
     from steepest.diagnostics.advice import recommend
     from steepest.diagnostics.diagnosis import Trial
     from steepest.plots.tabulation import diagnosis_tables
@@ -49,8 +48,8 @@ def diagnose(
     else:
         account = diagnosis.fitted.table.account
         say(*(account.read if account else ()), diagnosis.subject)
-        for title, headings, rows, remark in reversed(diagnosis_tables(diagnosis)):
-            say("", title, *aligned([list(headings), *map(list, rows)]), *[remark] * bool(remark))
+        for table in reversed(diagnosis_tables(diagnosis)):
+            say("", table.title, *table.lines())
         say("", "Recommendation", *(f"- {line}" for line in recommend(diagnosis.found)))
     tell(*(f"Note: {note}" for note in diagnosis.notes))
     if report is not None:

@@ -55,7 +55,7 @@ def fit(
     if output is not None:
         model.save(output)
     try:
-        result.print_model(model, as_json, whole=False)
+        result.print_model(model, as_json)
         tell(f"Saved {output}." if output else "Not saved; add -o model.json to keep the model.")
     finally:  # last, so that nothing is lost if it fails; and also after `| head`
         if report is not None:

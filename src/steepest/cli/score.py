@@ -13,10 +13,11 @@ def score(model: ModelPath, files: Files, as_json: AsJson = False, **options: An
     """Score a saved model on a table, beside a baseline."""
     import msgspec
 
-    from steepest.cli import result
+    from steepest.tables import wording
     from steepest.tables.columns.reader import Log
     from steepest.tables.model import TableModel
     from steepest.tables.options import Reading
+    from steepest.tables.overview import PAGE
 
     loaded, target, log = TableModel.read(model), options.pop("target"), Log()
     with progress_bar():
@@ -24,5 +25,7 @@ def score(model: ModelPath, files: Files, as_json: AsJson = False, **options: An
     if as_json:
         say_json(msgspec.to_builtins(scores) | {"notes": log.notes})
     else:
-        say(*result.score_lines({"model": scores}, loaded.table.target.classes))
+        say(*wording.score_table({"model": scores}).lines())
+        if by_class := wording.class_table(scores, loaded.table.target.classes, PAGE.classes):
+            say("", *by_class.lines())
     tell(*log.read, *log.notes)

@@ -1,7 +1,6 @@
 """Writing to the terminal. Text from a user's file is shown there, never obeyed."""
 
 import json
-import re
 import shutil
 import sys
 import textwrap
@@ -10,17 +9,12 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, TextIO
 
+from steepest.markup import printable
+
 FIT_FAILED, BAD_INPUT = 1, 2
 PIPE_CLOSED = 141  # what a shell reports of other programs whose reader has left
 
-# Control characters, and those that reverse the direction of the text around them.
-CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 QUIET_SECONDS = 1.0  # a shorter run needs no progress bar, and need not load one
-
-
-def printable(text: str) -> str:
-    """Return text with its control characters spelled out."""
-    return CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def say(*lines: str, stream: TextIO | None = None) -> None:

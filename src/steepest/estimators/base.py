@@ -11,9 +11,9 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import validate_data
 
-from steepest import metrics
 from steepest.errors import warn
 from steepest.estimators.display import Displayed
+from steepest.estimators.scores import accuracy, r2
 from steepest.fitting import Problem, Start, fit_problem
 from steepest.inference.summary import Summary
 from steepest.model import file as modelfile
@@ -21,7 +21,7 @@ from steepest.model.fitted import Model
 from steepest.objective.families import FAMILIES, loss_names
 from steepest.parameters.declaration import defaults
 from steepest.rows.alignment import refuse_misaligned
-from steepest.rows.arrays import as_matrix, as_numbers, as_target, as_vector, as_weights
+from steepest.rows.arrays import as_matrix, as_target, as_vector, as_weights
 from steepest.rows.base import MemoryRows
 from steepest.rows.cluster import is_dask
 from steepest.rows.frames import column_labels, column_names, is_frame
@@ -194,10 +194,7 @@ class Regressor(RegressorMixin, Estimator):
         """R², as in scikit-learn."""
         if not is_dask(X):
             refuse_misaligned(X=X, y=y, sample_weight=sample_weight)
-            return super().score(X, as_numbers(y, "y"), sample_weight)
-        from steepest.rows.cluster.outputs import r2
-
-        return r2(self.predict(X), y, sample_weight)
+        return r2(y, self.predict(X), sample_weight)
 
 
 def has_probabilities(estimator: "Classifier") -> bool:
@@ -231,10 +228,7 @@ class Classifier(ClassifierMixin, Estimator):
         """The share of the rows that get their own label, as in scikit-learn."""
         if not is_dask(X):
             refuse_misaligned(X=X, y=y, sample_weight=sample_weight)
-            return metrics.accuracy(y, self.predict(X), sample_weight)
-        from steepest.rows.cluster.outputs import accuracy
-
         chosen = self._apply(
             lambda model, part: model.settings.family.predict(model.scores(part)), X
         )
-        return accuracy(chosen, self.classes_, y, sample_weight)
+        return accuracy(y, chosen, self.classes_, sample_weight)

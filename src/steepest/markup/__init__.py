@@ -1,11 +1,8 @@
-"""HTML from the templates beside this file. Whatever is put into one stays text."""
+"""Tables as lines, and pages from the templates beside this file. What is put in stays text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
 
 
 class Table(NamedTuple):
@@ -15,6 +12,20 @@ class Table(NamedTuple):
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
     remark: str = ""
+
+    def lines(self) -> Iterator[str]:
+        """Yield it for a terminal: names to the left, figures to the right, nothing cut off."""
+        from rich.cells import cell_len
+
+        rows = [list(map(printable, row)) for row in (self.headings, *self.rows)]
+        widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+        for row in rows:
+            name, *figures = (
+                (cell, " " * (n - cell_len(cell))) for cell, n in zip(row, widths, strict=True)
+            )
+            yield "  ".join(["", "".join(name), *(pad + cell for cell, pad in figures)]).rstrip()
+        if self.remark:
+            yield printable(self.remark)
 
 
 def render(template: str, **values: Any) -> str:
@@ -31,7 +42,10 @@ def printable(value: object) -> str:
 
 
 @cache
-def _environment() -> Environment:
+def _environment() -> Any:
+    from jinja2 import Environment, PackageLoader, StrictUndefined  # Only pages pay for loading it.
+    from markupsafe import Markup
+
     return Environment(
         loader=PackageLoader("steepest.markup"),
         autoescape=True,

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from steepest.plots.animations import animate_paths as animate_paths
     from steepest.plots.boundaries import boundary as boundary
     from steepest.plots.contours import paths as paths
+    from steepest.plots.curves import calibration as calibration
+    from steepest.plots.curves import precision_recall as precision_recall
+    from steepest.plots.curves import roc as roc
     from steepest.plots.descent import gradient_norm as gradient_norm
     from steepest.plots.descent import loss as loss
     from steepest.plots.descent import mistakes as mistakes
@@ -30,6 +33,7 @@ _NAMES = {
     "animations": ("Animation", "animate_boundary", "animate_loss", "animate_paths"),
     "boundaries": ("boundary",),
     "contours": ("paths",),
+    "curves": ("calibration", "precision_recall", "roc"),
     "descent": ("gradient_norm", "loss", "mistakes", "parameters"),
     "fitted": ("coefficients", "penalty_path", "predicted", "residuals"),
     "rates": ("sweep",),

@@ -1,4 +1,4 @@
-"""One self-contained page on a fit or a diagnosis: verdict, figures, coefficients and notes."""
+"""One self-contained page on a fit or a diagnosis: how good it is, figures, and the details."""
 
 import base64
 import warnings
@@ -18,9 +18,9 @@ from steepest.plots import style
 from steepest.plots.descent import by_epoch
 from steepest.plots.fitted import confusion_counts
 from steepest.rows.block import Block
+from steepest.scoring.classes import ClassScores
 from steepest.tables.model import TableModel
-from steepest.tables.overview import Overview
-from steepest.tables.scores import Hits
+from steepest.tables.overview import PAGE, Overview
 from steepest.types import EPSILON
 
 if TYPE_CHECKING:
@@ -29,9 +29,6 @@ if TYPE_CHECKING:
 
 MOST_POINTS = 2000
 """Rows in a scatter plot of a report."""
-# A longer table is not read, and only makes the page slow.
-_MOST_WEIGHTS = 2000
-_MOST_CLASSES = 40
 # Of the axes: small enough that their labels can still be read on a phone.
 _SIZE = (4.0, 2.9)
 # Text stays text, so the browser's fonts supply every script. A fixed salt makes pages repeatable.
@@ -46,16 +43,21 @@ class Picture(NamedTuple):
 
 def fit_report(fitted: TableModel, sample: Block | None) -> str:
     """The page on a fit. `sample` has some of its training rows, if they could be read again."""
-    overview = Overview.of(fitted, _MOST_WEIGHTS)
+    overview = Overview.of(fitted, PAGE)
     gone = ["Figures of single rows are left out, since a pipe cannot be read twice."]
+    short = [[overview.verdict[0], overview.warning]] if overview.warning else []
     return _page(
-        fitted,
         _of_fit(fitted, sample),
         title=overview.title,
-        verdict=(overview.verdict, overview.details, overview.warns),
-        lead=[overview.scores],
+        opening=overview.opening,
+        warnings=[*short, *([finding] for finding in overview.findings)],
+        lead=overview.scores,
         tables=[overview.coefficients],
-        notes=overview.notes + gone * (sample is None),
+        sections={
+            "Notes": overview.notes + gone * (sample is None),
+            "Data": overview.data,
+            "The solver": overview.verdict,
+        },
     )
 
 
@@ -64,19 +66,22 @@ def diagnosis_report(diagnosis: "TableDiagnosis") -> str:
     from steepest.diagnostics.advice import recommend
     from steepest.plots.tabulation import diagnosis_tables
 
-    found, overview = diagnosis.found, Overview.of(diagnosis.fitted, _MOST_WEIGHTS)
-    (headline, *advice), (methods, *tables) = recommend(found), diagnosis_tables(diagnosis)
+    found, overview = diagnosis.found, Overview.of(diagnosis.fitted, PAGE)
+    methods, *tables = diagnosis_tables(diagnosis)
     coefficients = overview.coefficients._replace(
         title="Coefficients of the direct fit of all rows"
     )
     return _page(
-        diagnosis.fitted,
         _of_diagnosis(found),
         title=f"How descent fares on {diagnosis.fitted.table.target.name!r}",
-        verdict=(headline, [*advice, diagnosis.subject], False),
+        opening=[*recommend(found), diagnosis.subject],
+        warnings=[],
         lead=[methods],
         tables=[*tables, coefficients],
-        notes=[*diagnosis.notes, *diagnosis.fitted.report_.notes],
+        sections={
+            "Notes": [*diagnosis.notes, *diagnosis.fitted.report_.notes],
+            "Data": overview.data,
+        },
     )
 
 
@@ -98,12 +103,19 @@ def _of_fit(fitted: TableModel, sample: Block | None) -> Iterator[Picture]:
             labels = model.classes[sample.y.astype(np.intp)]
             yield Picture("Decision boundary", some, partial(plots.boundary, *rows[:2], labels))
     scores = account and (account.test or account.train)
-    if account and isinstance(scores, Hits) and len(scores.confusion) <= _MOST_CLASSES:
+    if account and isinstance(scores, ClassScores) and len(scores.confusion) <= PAGE.classes:
         caption = (
             f"The {'test' if account.test else 'training'} rows, shaded by share of true class."
         )
         draw = partial(confusion_counts, scores.confusion, fitted.table.target.classes)
         yield Picture("Confusion", caption, draw)
+    if account and account.curves and account.curves.calibration:
+        caption = "How many are caught for each rate of false alarms, as the threshold moves."
+        yield Picture("ROC curve", caption, partial(plots.roc, fitted))
+        caption = "The more that are caught, the fewer of the alarms are right."
+        yield Picture("Precision and recall", caption, partial(plots.precision_recall, fitted))
+        caption = "Each point is a tenth of the rows. On the diagonal, 30% means three in ten."
+        yield Picture("Calibration", caption, partial(plots.calibration, fitted))
     if model.history is not None and "mistakes" in model.history:
         yield Picture("Mistakes", "After each epoch.", partial(plots.mistakes, model))
     elif model.history is not None:
@@ -142,12 +154,9 @@ def _race(entrants: list["Entrant"], *, ax: Axes) -> Axes:
     return ax
 
 
-def _page(fitted: TableModel, pictures: Iterator[Picture], **parts: Any) -> str:
-    account = fitted.table.account
-    left_out = account.left_out.items() if account else ()
-    data = [*(account.read if account else ()), *(f"{name!r}: {why}." for name, why in left_out)]
+def _page(pictures: Iterator[Picture], **parts: Any) -> str:
     figures = [(picture.title, picture.caption, _svg(picture)) for picture in pictures]
-    return render("report.html", figures=figures, data=data, **parts)
+    return render("report.html", figures=figures, **parts)
 
 
 def _svg(picture: Picture) -> str:

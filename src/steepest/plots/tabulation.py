@@ -5,7 +5,10 @@ from steepest.diagnostics.diagnosis import GOAL, SEEDS, Diagnosis, Entrant
 from steepest.diagnostics.sweep import Spread
 from steepest.markup import Table
 from steepest.tables.diagnosing import TableDiagnosis
-from steepest.tables.scores import Errors, Scores
+from steepest.tables.scores import Scores
+from steepest.tables.wording import SHOWN
+
+_COMPARED = ("deviance", "pinball", "rmse", "accuracy", "log_loss")
 
 
 def diagnosis_tables(diagnosis: TableDiagnosis) -> list[Table]:
@@ -41,10 +44,8 @@ def _entry(entrant: Entrant) -> list[str]:
 
 
 def _figures(scores: Scores) -> dict[str, str]:
-    if isinstance(scores, Errors):
-        return {"RMSE": f"{scores.rmse:,.6g}"}
-    surprise = {} if scores.log_loss is None else {"log loss": f"{scores.log_loss:.4f}"}
-    return {"accuracy": f"{scores.accuracy:.4f}", **surprise}
+    values = {SHOWN[name]: getattr(scores, name, None) for name in _COMPARED}
+    return {title: format(x, spec) for (title, spec), x in values.items() if x is not None}
 
 
 def _curvature(found: Diagnosis) -> Table:

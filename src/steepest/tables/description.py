@@ -1,23 +1,37 @@
 """What a model file says of the table that the model was fitted on."""
 
 from collections.abc import Iterator
-from typing import Self
+from typing import Literal, Self
 
 import msgspec
 import polars as pl
 
 from steepest.model.fitted import Model
+from steepest.scoring.curves import Curves
 from steepest.tables import names
 from steepest.tables.columns.notation import NUMBER, TEXT, Notation
 from steepest.tables.columns.reader import Reader
 from steepest.tables.columns.target import Target, labelled, name_target
+from steepest.tables.decision import Decision
 from steepest.tables.formats.sheet import Sheet
-from steepest.tables.scores import Scores
+from steepest.tables.scores import Judge, Scores
 from steepest.tables.terms.columns import Column, Numbers, Pairs
 from steepest.tables.terms.encoding import Encoding
 from steepest.types import Array
 
 UNNAMED_TARGET = "the target"
+
+
+class Validation(msgspec.Struct, frozen=True):
+    """How the held-out score was made."""
+
+    split: Literal["random", "latest", "groups"]
+    by: str | None
+    """The column of dates or of groups."""
+    folds: int
+    description: str
+    spread: dict[str, float]
+    """The standard deviation of each score from fold to fold."""
 
 
 class Account(msgspec.Struct, frozen=True):
@@ -30,6 +44,11 @@ class Account(msgspec.Struct, frozen=True):
     test: Scores | None
     held_out: bool
     """The test rows were held out of the source, not read from a file of their own."""
+    validation: Validation | None = None
+    findings: list[str] = []
+    """What is wrong with the model, as opposed to the table or the solver."""
+    curves: Curves | None = None
+    """Of the rows of `test`, or else of `train`."""
 
     def __post_init__(self) -> None:
         if any(scores and not scores.baseline for scores in (self.train, self.test)):
@@ -45,6 +64,12 @@ class Table(msgspec.Struct):
     positions: list[str] = []
     """All columns in order, if training had no names for them. They then match by position."""
     account: Account | None = None
+    decision: Decision = Decision()
+
+    def __post_init__(self) -> None:
+        classes, positive = len(self.target.classes), self.decision.positive
+        if self.decision != Decision() and not (positive or 0) < classes:
+            raise ValueError("the positive class must be one of the classes")
 
     @classmethod
     def assumed(cls, model: Model, sparse: bool = False) -> Self:
@@ -107,6 +132,10 @@ class Table(msgspec.Struct):
         if weight := self.weight if self.weight in sheet.columns else None:
             wanted[weight], known[weight] = weight, NUMBER
         return labelled(reader.batches(wanted, known), reader, name, weight)
+
+    def judge(self, model: Model) -> Judge:
+        """Return what scores the predictions of a model of this table."""
+        return Judge(model.settings.family, self.target.prior, self.decision)
 
     def outcomes(self, batch: pl.DataFrame) -> tuple[Array, Array | None]:
         """Return the y of labelled rows, and their weights if they have any."""

@@ -49,7 +49,7 @@ class TableDiagnosis:
         most = max(_MOST_VALUES // width, _ROWS_PER_COLUMN * width)
         most = min(most, _MOST_ROWS, max(options.room // (_BYTES_PER_VALUE * width), 100))
         train, test = Sample.read(fitted, source, options, model.n_rows, most), None
-        notes = list(account.notes)
+        notes = [*account.findings, *account.notes]
         if len(train) < model.n_rows:
             notes.append(
                 f"The trials ran on a sample of {len(train):,} of the {model.n_rows:,} rows. On "

@@ -15,14 +15,17 @@ from steepest.inference.summary import Summary
 from steepest.model import file as modelfile
 from steepest.model.fitted import Model
 from steepest.rows.threads import add
+from steepest.scoring.amounts import AmountScores
 from steepest.solvers.results import Report
-from steepest.tables import names, scores
+from steepest.tables import names
 from steepest.tables.columns.reader import KEPT, Log, Reader
+from steepest.tables.decision import Decision
 from steepest.tables.description import Table
 from steepest.tables.formats import libsvm
 from steepest.tables.formats.sheet import Sheet
 from steepest.tables.formats.sources import Source
 from steepest.tables.options import Reading
+from steepest.tables.overview import WHOLE, Overview, model_html
 from steepest.tables.scorer import interval, scored, unseen_notes
 from steepest.tables.scores import Scores, Sums
 from steepest.types import Array
@@ -38,14 +41,16 @@ class TableModel:
 
     model: Model
     table: Table
+    loaded: bool = False
+    """It comes from a file, so its user has not seen the fit's warning."""
 
     @classmethod
     def restore(cls, model: Model, table: Any) -> Self:
         """Return the model of a file's two parts. A model saved by an estimator has no table."""
         if table is None:
-            return cls(model, Table.assumed(model))
+            return cls(model, Table.assumed(model), loaded=True)
         try:
-            restored = cls(model, msgspec.convert(table, Table))
+            restored = cls(model, msgspec.convert(table, Table), loaded=True)
         except msgspec.ValidationError as error:
             raise ValueError(
                 f"The model's description of its columns is damaged: {error}."
@@ -92,6 +97,8 @@ class TableModel:
         slopes = [dict(zip(self.features, row, strict=True)) for row in coef.tolist()]
         target, report = self.table.target, self.report_
         account = msgspec.to_builtins(self.table.account) or {}
+        account.pop("curves", None)
+        positive = self.table.decision.of_interest(len(target.classes))
 
         def by_class(values: list) -> Any:
             return (
@@ -103,6 +110,8 @@ class TableModel:
         return {
             "target": target.name,
             "classes": target.classes or None,
+            "positive": None if positive is None else target.classes[positive],
+            "threshold": self.table.decision.threshold,
             "rows": self.model.n_rows,
             "intercept": by_class(intercept.tolist()),
             "coefficients": by_class(slopes),
@@ -112,16 +121,17 @@ class TableModel:
             "certified": report.certified,
             "columns": {column.name: column.describe() for column in self.table.encoding.columns},
             **account,
-            "notes": [*account.get("notes", ()), *report.notes],
+            "notes": [*account.get("findings", ()), *account.get("notes", ()), *report.notes],
         }
 
     def __repr__(self) -> str:
         count = names.counted(len(self.features), "coefficient")
         return f"{self.table.target.describe()}, with {count}.\n{self.report_}"
 
-    def _repr_html_(self) -> str:
-        from steepest.tables.overview import model_html
+    def __str__(self) -> str:
+        return str(Overview.of(self, WHOLE))
 
+    def _repr_html_(self) -> str:
         return model_html(self)
 
     def summary(self, level: float = 0.95) -> Summary:
@@ -150,7 +160,7 @@ class TableModel:
         log = Log()
         found = self.score_source(source, Reading(**reading), log)
         _warn(log.notes, depth=3)
-        value = found.r2 if isinstance(found, scores.Errors) else found.accuracy
+        value = found.r2 if isinstance(found, AmountScores) else found.accuracy
         if value is None:
             raise ValueError("R² needs a target that varies; it is the same in all of these rows.")
         return value
@@ -183,35 +193,45 @@ class TableModel:
         self, source: Source, reading: Reading, log: Log, target: str | None = None
     ) -> Scores:
         """Score the rows of a source. They are weighted if it has the training's weight column."""
+        return self.source_sums(source, reading, log, target).scores()
+
+    def source_sums(
+        self, source: Source, reading: Reading, log: Log, target: str | None = None
+    ) -> Sums:
+        """What `score_source` needs of the rows."""
         with Reader(source, reading, log) as reader:
             fitted = self._for(reader.sheet)
             batches = self._prepared(fitted.table.labelled_rows(reader, target), reader)
-            return fitted.score_batches(batches, log.notes)
-
-    def score_batches(self, batches: Iterable[pl.DataFrame], notes: list[str]) -> Scores:
-        """Score typed rows that all have a target."""
-        sums, unseen = self.sums(batches)
+            sums, unseen = fitted.sums(batches)
+        log.notes.extend(unseen_notes(fitted.table.encoding, unseen))
         assert sums
-        notes += unseen_notes(self.table.encoding, unseen)
-        return sums.scores(self.table.target.prior)
+        return sums
+
+    def deciding(self, decision: Decision) -> Self:
+        """The same model with another positive class or threshold."""
+        return replace(self, table=msgspec.structs.replace(self.table, decision=decision))
+
+    def amounts(self, batches: Iterable[pl.DataFrame]) -> Iterator[tuple[pl.DataFrame, Array]]:
+        """Yield parts of typed rows, with a regression's predictions for them."""
+        for part, z in scored(self.model, self.table.encoding, batches, Counter()):
+            yield part, self._results(part, z, None)["prediction"]
 
     def sums(self, batches: Iterable[pl.DataFrame]) -> tuple[Sums | None, Counter[str]]:
-        """What `score_batches` needs of the rows, in forms that add up."""
-        total, unseen = None, Counter[str]()
+        """The sums of typed rows that all have a target, and the counts of what is unseen."""
+        total, unseen, judge = None, Counter[str](), self.table.judge(self.model)
         for part, z in scored(self.model, self.table.encoding, batches, unseen):
-            total = add(total, scores.sums(self.model, z, *self.table.outcomes(part)))
+            total = add(total, judge.sums(z, *self.table.outcomes(part)))
         return total, unseen
 
     def _results(self, part: pl.DataFrame, z: Array, level: float | None) -> dict[str, Any]:
-        classes = self.table.target.classes
-        family = self.model.settings.family
-        found = family.predict(z)
-        results = {"prediction": pl.Series(classes)[found] if classes else found}
+        classes, family = self.table.target.classes, self.model.settings.family
+        said = self.table.decision.verdicts(family, z) if classes else None
+        results = {"prediction": pl.Series(classes)[said.chosen] if said else family.predict(z)}
         if level is not None:
             results["low"], results["high"] = interval(self.model, self.table.encoding, part, level)
-        if self._gives_probabilities:
+        if said and said.probabilities is not None:
             labels = (f"probability_{label}" for label in classes)
-            results |= zip(labels, family.probabilities(z).T, strict=True)
+            results |= zip(labels, said.probabilities.T, strict=True)
         return results
 
     def _collect(self, source: Source, reading: dict, level: float | None = None) -> pl.DataFrame:
@@ -231,7 +251,7 @@ class TableModel:
 
     def _prepared(self, batches: Iterator[pl.DataFrame], reader: Reader) -> Iterator[pl.DataFrame]:
         """The batches as this model takes them. Notes what its answers are to be read with."""
-        if self.report_.warning:
+        if self.loaded and self.report_.warning:
             reader.log.notes.append(f"This model did not converge. {self.report_.warning}")
         if self.table.target.prior is None and reader.sheet.target:  # an estimator's, on LIBSVM
             return libsvm.counted_from_one(batches, self.model.n_columns, reader.log.read)

@@ -51,10 +51,10 @@ def find(wanted: Iterable[str], names: Sequence[str], where: str) -> list[str]:
     return found
 
 
-def listing(items: Sequence[object]) -> str:
+def listing(items: Sequence[object], most: int = LISTED) -> str:
     """Return the first few items, quoted, and a count of the others."""
-    rest = f" and {len(items) - LISTED:,} more" if len(items) > LISTED else ""
-    return ", ".join(map(repr, items[:LISTED])) + rest
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(repr, items[:most])) + rest
 
 
 def counted(count: int, noun: str) -> str:

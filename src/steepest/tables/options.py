@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
+from numbers import Integral
 from typing import Any, Self
 
 from steepest.objective.families import loss_names
@@ -98,6 +99,11 @@ class Options(Reading):
     weight: str | None = None
     test: Any = None
     holdout: float | None = None
+    folds: int | None = None
+    split_by: str | None = None
+    split: str = "auto"
+    positive: Any = None
+    threshold: float | None = None
     memory: str | int = "1GB"
     scheduler: str | None = None
     seed: int = 0
@@ -123,11 +129,7 @@ class Options(Reading):
         super().__post_init__()
         self._require("task", "regression", "classification")
         self._require("method", "auto", "gd", "perceptron")
-        check_number("holdout", self.holdout, zero=True, words=(None,))
-        if self.held_share >= 1:
-            raise ValueError(f"holdout is a share of the rows, below 1; got {self.holdout!r}.")
-        if self.test is not None and self.holdout:
-            raise ValueError("Give a test file or a holdout share, not both.")
+        self._check_scoring()
         if not (isinstance(self.seed, int) and self.seed >= 0):
             raise ValueError(f"seed must be a whole number of 0 or more; got {self.seed!r}.")
         if not isinstance(self.scheduler, str | None):
@@ -186,6 +188,28 @@ class Options(Reading):
         settings = kind(**values)
         self._refuse_idle(settings)
         return settings
+
+    def _check_scoring(self) -> None:
+        self._require("split", "auto", "random")
+        check_number("holdout", self.holdout, zero=True, words=(None,))
+        if self.held_share >= 1:
+            raise ValueError(f"holdout is a share of the rows, below 1; got {self.holdout!r}.")
+        if self.folds is not None and not (isinstance(self.folds, Integral) and self.folds > 1):
+            raise ValueError(f"folds must be a whole number of 2 or more; got {self.folds!r}.")
+        check_number("threshold", self.threshold, words=(None,))
+        if (self.threshold or 0) >= 1:
+            raise ValueError(f"threshold must be between 0 and 1; got {self.threshold!r}.")
+        tested, grouped = self.test is not None, self.split_by is not None
+        for pair, clash in {
+            "test or holdout": tested and self.holdout,
+            "test or folds": tested and self.folds,
+            "test or split_by": tested and grouped,
+            "holdout or folds": self.holdout is not None and self.folds,
+            "holdout=0 or split_by": self.holdout == 0 and grouped,
+            "split or split_by": self.split == "random" and grouped,
+        }.items():
+            if clash:
+                raise ValueError(f"Give {pair}, not both.")
 
     def _refuse_idle(self, settings: Settings) -> None:
         """An option that would have no effect is a mistake."""

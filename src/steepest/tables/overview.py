@@ -1,111 +1,203 @@
-"""A model as HTML for a notebook. Reports open with the same words and tables."""
+"""What there is to say of a fitted model. Terminals, notebooks and reports show the same."""
 
+import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from steepest.markup import Table, render
+from steepest.markup import Table, printable, render
 from steepest.model.fitted import Model
-from steepest.model.weights import largest_weights, model_of, weight_names
+from steepest.model.weights import largest_effects, largest_weights, model_of, weight_names
+from steepest.tables import names, wording
 
 if TYPE_CHECKING:
-    from steepest.tables.columns.target import Target
-    from steepest.tables.description import Account
+    from steepest.tables import description
 
-_AT_A_GLANCE = 12
+
+@dataclass(frozen=True)
+class Room:
+    """How much is shown of a large model."""
+
+    slopes: int
+    classes: int
+    lines: int
+    """On the sources, and on the columns."""
+    side_by_side: bool = False
+    """Several classes get a column each, and so no standard errors."""
+
+
+SCREEN = Room(slopes=15, classes=8, lines=8, side_by_side=True)  # about 50 lines in all
+NOTEBOOK = Room(slopes=12, classes=8, lines=8)
+PAGE = Room(slopes=2000, classes=40, lines=2000)  # longer tables are not read, and are slow
+WHOLE = Room(slopes=sys.maxsize, classes=sys.maxsize, lines=sys.maxsize)
 
 
 def model_html(model: Any) -> str:
-    """The verdict, scores, largest coefficients and notes of an estimator or a table model."""
-    return render("notebook.html", overview=Overview.of(model, _AT_A_GLANCE))
+    """The overview of an estimator or a table model, for a notebook."""
+    return render("notebook.html", overview=Overview.of(model, NOTEBOOK))
 
 
 @dataclass(frozen=True)
 class Overview:
-    """What there is to say of a fitted model in words and tables."""
+    """In the order of reading: what the model predicts and how well, and last how it was solved."""
 
     title: str
-    warns: bool
-    verdict: str
-    details: list[str]
-    scores: Table | None
     coefficients: Table
+    verdict: list[str]
+    warning: str | None
     notes: list[str]
+    opening: list[str] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)
+    scores: list[Table] = field(default_factory=list)
+    data: list[str] = field(default_factory=list)
+    """What was read, and what became of each column."""
 
     @classmethod
-    def of(cls, fitted: Any, most: int) -> Self:
-        """With at most `most` slopes."""
+    def of(cls, fitted: Any, room: Room) -> Self:
         model, table = model_of(fitted), getattr(fitted, "table", None)
-        report, account = model.report, table.account if table else None
-        verdict, *details = repr(replace(report, notes=[])).splitlines()
-        details += [report.warning] if report.warning else []
-        notes = [*(account.notes if account else ()), *report.notes]
-        return cls(
-            title=_task(table.target) if table else model.estimator_name,
-            warns=bool(report.warning),
-            verdict=verdict,
-            details=[*details, _objective(model)],
-            scores=_scores(account) if account else None,
-            coefficients=_coefficients(model, most),
-            notes=[note for note in notes if note != report.warning],
+        report = model.report
+        overview = cls(
+            title=f"{model.estimator_name}, on {_size(model)}",
+            coefficients=_coefficients(model, room, table),
+            verdict=[*repr(replace(report, notes=[])).splitlines(), _objective(model)],
+            warning=report.warning,
+            notes=[note for note in report.notes if note != report.warning],
+        )
+        if table is None:
+            return overview
+        overview = replace(overview, title=_task(model, table), data=[*_data(table, room)])
+        if (account := table.account) is None:
+            return overview
+        return replace(
+            overview,
+            opening=[*_opening(model, table, account)],
+            findings=account.findings,
+            scores=[*_scores(table, account, room)],
+            notes=[*account.notes, *overview.notes],
         )
 
+    @property
+    def remarks(self) -> list[str]:
+        """All that deserves a note, the gravest first."""
+        return [*filter(None, [self.warning]), *self.findings, *self.notes]
 
-def _task(target: "Target") -> str:
-    if target.classes:  # their labels could fill a screen, and push the verdict off it
-        return f"Classification of {target.name!r} into {len(target.classes):,} classes"
-    return target.describe()
+    def lines(self) -> Iterator[str]:
+        """Yield it as text, without the `remarks`."""
+        short = ["The fit did not converge."] * bool(self.warning)
+        yield from map(printable, [f"{self.title}.", *short, *self.opening])
+        for table in [*self.scores, self.coefficients]:
+            yield from ["", *table.lines()]
+        yield from map(printable, ["", *self.data, *self.verdict])
+
+    def __str__(self) -> str:
+        return "\n".join([*self.lines(), *(f"Note: {printable(note)}" for note in self.remarks)])
+
+
+def _size(model: Model) -> str:
+    return f"{names.counted(model.n_rows, 'row')} and {names.counted(model.n_columns, 'column')}"
+
+
+def _task(model: Model, table: "description.Table") -> str:
+    target, columns = table.target, len(table.notations)
+    task = target.describe()
+    if target.classes:  # their labels could fill a screen
+        task = f"Classification of {target.name!r} into {len(target.classes):,} classes"
+    sparse = any(notation.kind == "sparse" for notation in table.notations.values())
+    inputs = names.counted(model.n_columns if sparse else columns, "column")
+    return f"{task}, from {inputs} and {names.counted(model.n_rows, 'row')}"
 
 
 def _objective(model: Model) -> str:
-    counts = {"row": model.n_rows, "column": model.n_columns}
-    sizes = " and ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
     used = {"l1": model.l1, "l2": model.l2, "delta": model.delta}
     extras = "".join(f", {name} {value:.4g}" for name, value in used.items() if value)
-    return f"Fitted on {sizes}. Loss: {model.settings.loss}{extras}."
+    return f"Loss: {model.settings.loss}{extras}."
 
 
-def _scores(account: "Account") -> Table:
-    if hasattr(account.train, "rmse"):
-        columns = {"MSE": ("mse", ",.6g"), "RMSE": ("rmse", ",.6g"), "R²": ("r2", "z.4f")}
-        baseline = "baseline (the mean)"
-    else:
-        columns = {"accuracy": ("accuracy", ".4f"), "log loss": ("log_loss", ".4f")}
-        baseline = "baseline (the majority)"
-    columns = {"rows": ("rows", ","), **columns}
-
-    def figures(scores: Any) -> Iterator[str]:
-        for name, spec in columns.values():
-            yield "–" if (value := getattr(scores, name)) is None else format(value, spec)
-
-    named = {
-        "training": account.train,
-        "held out" if account.held_out else "test file": account.test,
-        baseline: (account.test or account.train).baseline,
-    }
-    rows = [[name, *figures(scores)] for name, scores in named.items() if scores]
-    return Table("Scores", ["", *columns], rows)
+def _opening(
+    model: Model, table: "description.Table", account: "description.Account"
+) -> Iterator[str]:
+    rows = "rows that it had not seen" if account.held_out else "the test file"
+    rows = rows if account.test else "its own rows, which flatters it"
+    classes, threshold = table.target.classes, table.decision.threshold
+    positive = table.decision.of_interest(len(classes))
+    scores = account.test or account.train
+    yield wording.in_words(scores, model.settings.family, rows, classes, positive)
+    if threshold and positive is not None:
+        yield f"It names {classes[positive]!r} from a probability of {threshold:g}."
 
 
-def _coefficients(model: Model, most: int) -> Table:
+def _scores(
+    table: "description.Table", account: "description.Account", room: Room
+) -> Iterator[Table]:
+    named, how = {"training": account.train}, account.validation
+    if account.test:
+        named["held out" if account.held_out else "test file"] = account.test
+    yield wording.score_table(named, how.spread if how else {}, how.description if how else "")
+    scores = account.test or account.train
+    if by_class := wording.class_table(scores, table.target.classes, room.classes):
+        yield by_class
+
+
+def _data(table: "description.Table", room: Room) -> Iterator[str]:
+    """Say what was read and done to each column, with columns treated alike on one line."""
+    read, columns = table.account.read if table.account else [], table.encoding.columns
+    yield from read[: room.lines]
+    if len(read) > room.lines:
+        yield f"And {len(read) - room.lines:,} more; `steepest show` has all."
+    brief = len({column.describe() for column in columns}) > room.lines
+    treated = {column.name: column.describe(brief) for column in columns}
+    for name, why in table.account.left_out.items() if table.account else ():
+        treated[name] = f"left out: {why}"
+    groups: dict[str, list[str]] = {}
+    for name, what in treated.items():
+        groups.setdefault(what, []).append(name)
+    for what, group in groups.items():
+        yield f"  {names.listing(group, room.lines)}: {what}"
+
+
+def _coefficients(model: Model, room: Room, table: "description.Table | None") -> Table:
     """The intercepts and the slopes with the largest effects, in the model's order."""
-    shown = np.zeros((len(model.coef), 1 + model.n_columns), bool)
-    shown[:, 1:][largest_weights(model, most)] = True
-    shown[:, 0] = model.settings.fit_intercept & shown.any(axis=1)
-    remarks = [f"The {most:,} largest effects of {model.coef.size:,}."] * (model.coef.size > most)
-    if len(classes := [] if model.classes is None else model.classes.tolist()) == 2:
+    classes = [] if model.classes is None else model.classes.tolist()
+    labels, weights = weight_names(model), np.column_stack([model.intercept, model.coef])
+    first, remarks = int(not model.settings.fit_intercept), []
+    side_by_side = room.side_by_side and len(weights) > 1
+    if (count := model.n_columns if side_by_side else model.coef.size) > room.slopes:
+        remarks.append(f"The {room.slopes:,} largest effects of {count:,}.")
+    if len(classes) == 2:
         remarks.append(f"Positive coefficients speak for {classes[1]!r}.")
-    try:
-        summary = model.summary()
-    except ValueError as why_not:
-        names, weights = weight_names(model), np.column_stack([model.intercept, model.coef])
-        owners = [f"{label}: " for label in classes] if len(weights) > 1 else [""]
-        rows = [[owners[k] + names[j], f"{weights[k, j]:.6g}"] for k, j in np.argwhere(shown)]
-        return Table("Coefficients", ["", "coefficient"], rows, " ".join([*remarks, str(why_not)]))
-    cells = summary.cells
-    rows = [cells[i] for i in np.flatnonzero(shown[:, int(not model.settings.fit_intercept) :])]
-    return Table(
-        "Coefficients", summary.headings, rows, " ".join([*remarks, summary.caveat]).strip()
-    )
+    if side_by_side:
+        shown = np.r_[first:1, 1 + np.sort(largest_effects(model, room.slopes))]
+        headings = ["", *map(str, classes[: room.classes])]
+        rows = [[labels[j], *(f"{c:.4g}" for c in weights[: room.classes, j])] for j in shown]
+    else:
+        chosen = np.zeros(weights.shape, bool)
+        chosen[:, 0], chosen[:, 1:][largest_weights(model, room.slopes)] = True, True
+        shown, places = np.flatnonzero(chosen.any(axis=0)), np.flatnonzero(chosen[:, first:])
+        try:
+            summary = model.summary()
+        except ValueError as why_not:
+            owners = [f"{label}: " for label in classes] if len(weights) > 1 else [""]
+            pairs = np.argwhere(chosen[:, first:]) + np.array([0, first])
+            rows = [[owners[k] + labels[j], f"{weights[k, j]:.6g}"] for k, j in pairs]
+            headings = ["", "coefficient"]
+            remarks.append(str(why_not))
+        else:
+            headings, cells = summary.headings, summary.cells
+            rows = [cells[i] for i in places]
+            remarks.append(summary.caveat)
+    if references := _references(table, shown - 1) if table else []:
+        remarks.insert(0, f"Levels are compared with {', '.join(references)}.")
+    return Table("Coefficients", headings, rows, " ".join(filter(None, remarks)))
+
+
+def _references(table: "description.Table", shown: np.ndarray) -> list[str]:
+    """Return the reference level of each column that has one of these slopes."""
+    spans = table.encoding.spans
+    return [
+        f"{column.name}={column.levels[0] or '(missing)'}"
+        for column in table.encoding.columns
+        if hasattr(column, "levels")
+        and ((spans[column.name].start <= shown) & (shown < spans[column.name].stop)).any()
+    ]

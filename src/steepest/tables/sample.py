@@ -11,7 +11,7 @@ from steepest.model.fitted import Model
 from steepest.rows.block import Block, join
 from steepest.tables.columns.reader import Log, Reader
 from steepest.tables.formats.sources import Source, paths
-from steepest.tables.holdout import Split
+from steepest.tables.holdout import Share
 from steepest.tables.model import TableModel
 from steepest.tables.options import Reading
 from steepest.tables.scores import Scores
@@ -52,7 +52,7 @@ class Sample:
 
     def split(self, share: float, seed: int) -> tuple[Self, Self]:
         """The rows to train on, and those that are held out."""
-        side = Split(share, seed, self.fitted.table.target).side
+        side = Share(seed, self.fitted.table.target, share).side
         kept, held = (replace(self, batches=[*side(each, self.batches)]) for each in (False, True))
         return kept, held
 
@@ -64,4 +64,6 @@ class Sample:
 
     def score(self, model: Model) -> Scores:
         """Score another model of the same columns."""
-        return replace(self.fitted, model=model).score_batches(self.batches, [])
+        sums, _ = replace(self.fitted, model=model).sums(self.batches)
+        assert sums
+        return sums.scores()

@@ -1,4 +1,4 @@
-"""Predictions and scores for the rows of a Dask collection, worked out where the rows are."""
+"""Predictions for the rows of a Dask collection, worked out where the rows are."""
 
 import math
 from collections.abc import Callable
@@ -12,10 +12,8 @@ import numpy as np
 from dask.delayed import delayed
 from dask.highlevelgraph import HighLevelGraph
 
-from steepest.rows.block import Block
-from steepest.rows.cluster.inputs import partitions_of, rows_of
+from steepest.rows.cluster.inputs import partitions_of
 from steepest.rows.cluster.partitions import in_partition
-from steepest.rows.moments import Gram
 from steepest.types import Array
 
 
@@ -38,22 +36,6 @@ def lazily(predict: Callable[[Any], Any], X: Any) -> Any:
     return da.Array(graph, name, (lengths, *zip(rest)), meta=example[:0])
 
 
-def r2(predicted: Any, y: Any, weight: Any) -> float:
-    """R², which scikit-learn takes to be 1 or 0 for a constant target."""
-    rows, _ = rows_of(predicted[:, None], y, weight, classifies=False)
-    moments = Gram.of(rows.map(_residuals))
-    miss, spread = math.hypot(moments.mean[0], moments.scale[0]), float(moments.scale[1])
-    return 1 - (miss / spread) * (miss / spread) if spread else float(miss == 0)
-
-
-def accuracy(winners: Any, classes: Array, y: Any, weight: Any) -> float:
-    """The weighted share of rows whose label is the one at the winner's position in `classes`."""
-    rows, labels = rows_of(winners[:, None], y, weight, classifies=True)
-    position = {label: k for k, label in enumerate(classes.tolist())}
-    right = np.array([position.get(label, -1) for label in np.asarray(labels).reshape(-1).tolist()])
-    return float(Gram.of(rows.map(partial(_hits, right))).mean[0])
-
-
 def _predicted(predict: Callable[[Any], Array], nothing: Array, X: Any, number: int) -> Array:
     with in_partition(number):
         return predict(X) if X.shape[0] else nothing
@@ -61,14 +43,3 @@ def _predicted(predict: Callable[[Any], Array], nothing: Array, X: Any, number: 
 
 def _side_by_side(predict: Callable[[Any], tuple[Array, ...]], X: Any) -> Array:
     return np.column_stack(predict(X))
-
-
-def _residuals(block: Block) -> Block:
-    block.refuse_non_finite(None)
-    return Block(block.dense() - block.y[:, None], block.y, block.weight, block.start)
-
-
-def _hits(right: Array, block: Block) -> Block:
-    return Block(
-        right[block.y.astype(int), None] == block.dense(), block.y, block.weight, block.start
-    )

@@ -26,6 +26,7 @@ class Selection:
     kinds: dict[str, Notation]
     """What the user said of them."""
     keep_spellings: bool
+    split_by: str | None = None
 
     @classmethod
     def of(cls, sheet: Sheet, options: Options) -> Self:
@@ -38,19 +39,29 @@ class Selection:
         )
         if weight == target:
             raise ValueError(f"{target!r} cannot be both the target and the weight.")
+        split_by = None if options.split_by is None else sheet.find([options.split_by])[0]
+        if split_by == target:
+            raise ValueError(f"{target!r} cannot be both the target and what rows are split by.")
         if both := set(categorical) & set(numeric):
             raise ValueError(f"{min(both)!r} cannot be both categorical and numeric.")
         offered = set(use or [*sheet.columns, *categorical, *numeric]) - {target, weight, *ignore}
         features = [name for name in sheet.columns + sheet.index if name in offered]
         kinds = dict.fromkeys(categorical, TEXT) | dict.fromkeys(numeric, NUMBER)
         return cls(
-            target, weight, features, frozenset([*use, *kinds]), kinds, options.keep_spellings
+            target,
+            weight,
+            features,
+            frozenset([*use, *kinds]),
+            kinds,
+            options.keep_spellings,
+            split_by,
         )
 
     @property
     def wanted(self) -> list[str]:
         """All the columns that must be read."""
-        return [*self.features, self.target, *filter(None, [self.weight])]
+        others = filter(None, [self.target, self.weight, self.split_by])
+        return list(dict.fromkeys([*self.features, *others]))
 
     @property
     def known(self) -> dict[str, Notation]:
