@@ -80,6 +80,13 @@ def standardized_times(frame: Standardizer, part: Block, basis: Array) -> Array:
     return image
 
 
+def standardized_lengths(frame: Standardizer, block: Block, basis: Array) -> Array:
+    """The squared length of each row of A·basis, for sparse rows."""
+    folding = Folding(frame, block.X.sparse)
+    folded = folding.fold(basis.T).T
+    return block.X.shifted(folding.shift).squared_lengths(folded[1:], folded[0])
+
+
 def projected_gram(frame: Standardizer, basis: Array, block: Block) -> Array:
     """The weighted Gram matrix of A·basis.
 

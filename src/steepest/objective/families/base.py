@@ -51,6 +51,16 @@ class Family(_Parameters):
     likelihood: ClassVar[bool] = False
     """A smooth log-likelihood or deviance. Its infimum may lie at infinity, as under separation."""
     has_probabilities: ClassVar[bool] = False
+    deviance: ClassVar[float] = 0.0
+    """The deviance of a unit of loss; 0 if the loss is no model of the noise."""
+    dispersed: ClassVar[bool] = True
+    """The noise has a size of its own, which the mean does not settle."""
+    canonical: ClassVar[bool] = False
+    """For a likelihood: the curvature does not depend on the target."""
+    trials: ClassVar[bool] = False
+    """A row's weight is its number of trials."""
+    ratio: ClassVar[str] = ""
+    """What e^coefficient is called, if it has a meaning."""
     joint: ClassVar[bool] = False
     """All of a row's scores enter one formula, `joint_terms`, instead of each entering `terms`."""
     prior: ClassVar[float] = 0.0
@@ -119,6 +129,10 @@ class Family(_Parameters):
         if math.isfinite(self.max_curvature):
             return self.max_curvature
         return self.terms(mean, float(self.link(np.array(mean))))[2]
+
+    def saturated(self, y: Array, weight: Array, dispersion: float) -> Any:
+        """Terms that sum to the log-likelihood where each mean is its y; NaN if none is known."""
+        return math.nan
 
     # The conjugate ℓ*(α) = sup αz − ℓ(z).
 

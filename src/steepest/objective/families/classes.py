@@ -18,6 +18,7 @@ class Margin(Family):
     """A loss of the margin yz, with y = ±1: one class against the rest, unless it is joint."""
 
     classifies = True
+    dispersed = False
     prior = 0.5
 
     def response(self, y: Any, output: Any) -> Any:
@@ -63,7 +64,9 @@ class SquaredHinge(Margin):
 class Logistic(Margin):
     name = "logistic"
     max_curvature = 0.25
-    lipschitz = likelihood = has_probabilities = True
+    lipschitz = likelihood = has_probabilities = canonical = True
+    deviance = 2.0
+    ratio = "odds ratio"
 
     def for_classes(self, count: int) -> Family:
         return Softmax(*self) if count > 2 else self

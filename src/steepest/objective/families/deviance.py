@@ -14,6 +14,8 @@ class LogLink(Family):
     """The mean is μ = e^z. The curvature has no upper bound."""
 
     likelihood = True
+    deviance = 1.0
+    ratio = "ratio"
     target_range = "0 or more"
 
     def admits(self, y: Array) -> Array:
@@ -28,11 +30,19 @@ class LogLink(Family):
 
 class Poisson(LogLink):
     name = "poisson"
+    canonical, dispersed = True, False
+    ratio = "rate ratio"
 
     def terms(self, y: float, z: float) -> tuple[float, float, float]:
         mean, log_ratio = exp(z), z - log(y)
         half = exp_above_tangent(log_ratio, mean / y) * y if y > 0 else mean
         return 2 * half, 2 * (mean - y), 2 * mean
+
+    def saturated(self, y: Array, weight: Array, dispersion: float) -> Any:
+        from scipy.special import gammaln, xlogy
+
+        y, weight = y[y > 0], weight[y > 0]
+        return weight * (xlogy(y, y) - y - gammaln(y + 1))
 
     def conjugate_domain(self, y: Array) -> tuple[Any, Any]:
         return -2 * y, math.inf
@@ -52,6 +62,10 @@ class Gamma(LogLink):
         log_ratio = log(y) - z
         ratio = exp(log_ratio)
         return 2 * exp_above_tangent(log_ratio, ratio), 2 * (1 - ratio), 2 * ratio
+
+    def saturated(self, y: Array, weight: Array, dispersion: float) -> Any:
+        shape = 1 / dispersion
+        return weight * (shape * (math.log(shape) - 1) - math.lgamma(shape) - np.log(y))
 
     def conjugate_domain(self, y: Array) -> tuple[Any, Any]:
         return -math.inf, 2.0
@@ -88,7 +102,9 @@ class Binomial(Family):
 
     name = "binomial"
     max_curvature = 0.5
-    lipschitz = likelihood = True
+    lipschitz = likelihood = canonical = trials = True
+    deviance, dispersed = 1.0, False
+    ratio = "odds ratio"
     target_range = "a share from 0 to 1"
 
     def admits(self, y: Array) -> Array:
@@ -108,6 +124,13 @@ class Binomial(Family):
         half = max(against * abs(z) + log1p_of_fraction(odds) - entropy, 0.0)
         excess = against - odds * likelier
         return 2 * half, 2 * (excess if z > 0 else -excess), 2 * odds * likelier * likelier
+
+    def saturated(self, y: Array, weight: Array, dispersion: float) -> Any:
+        from scipy.special import gammaln, xlogy
+
+        hits, misses = y * weight, (1 - y) * weight
+        ways = gammaln(weight + 1) - gammaln(hits + 1) - gammaln(misses + 1)
+        return ways + xlogy(hits, y) + xlogy(misses, 1 - y)
 
     def conjugate_domain(self, y: Array) -> tuple[Any, Any]:
         return -2 * y, 2 * (1 - y)

@@ -11,6 +11,7 @@ class Squared(Family):
     degree = 2
     max_curvature = 2.0
     quadratic = True
+    deviance = 1.0
 
     def terms(self, y: float, z: float) -> tuple[float, float, float]:
         residual = z - y

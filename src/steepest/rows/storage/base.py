@@ -93,6 +93,14 @@ class Storage(ABC):
     def times(self, W: Array, out: Array | None = None) -> Array:
         """X·W, for W of columns × outputs."""
 
+    def squared_lengths(self, W: Array, start: Array) -> Array:
+        """‖start + x·W‖² for each row x."""
+        lengths, W = np.empty(len(self)), np.ascontiguousarray(W)
+        for rows in self.cuts(self.tile_count(max(W.shape[1], 1))):
+            image = self[rows].times(W) + start
+            lengths[rows] = np.einsum("ij,ij->i", image, image)
+        return lengths
+
     @abstractmethod
     def transposed_times(self, R: Array) -> Array:
         """Xᵀ·R, for R of rows × outputs."""

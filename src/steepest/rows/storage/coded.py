@@ -121,6 +121,24 @@ class Coded(Storage):
                 out[rows] += by_level[start:].take(codes, axis=0)
         return out
 
+    def squared_lengths(self, W: Array, start: Array) -> Array:
+        """From the inner products of W's rows, of which a row of X needs only a few."""
+        where = self.arrangement
+        dense, by_level = np.vstack([start, W[where.places]]), where.for_levels(W)
+        own, pairs = dense @ dense.T, 2 * by_level @ by_level.T
+        cross = 2 * by_level @ dense.T
+        cross[:, 0] += pairs.diagonal() / 2
+        lengths = np.empty(len(self))
+        for rows in self.cuts(self.tile_count(len(dense) + self.codes.shape[1])):
+            numbers = np.column_stack([np.ones(rows.stop - rows.start), self.numbers[rows]])
+            levels = np.add(self.codes[rows].T, where.starts[:-1, None].astype(np.intp), order="C")
+            image = np.dot(numbers, own)
+            for k, level in enumerate(levels):
+                image += cross.take(level, axis=0)
+                image[:, 0] += pairs.take(level * len(pairs) + levels[:k]).sum(axis=0)
+            lengths[rows] = np.einsum("ij,ij->i", image, numbers)
+        return lengths
+
     def transposed_times(self, R: Array) -> Array:
         where, found = self.arrangement, np.empty((self.shape[1], R.shape[1]))
         found[where.places] = self.numbers.T @ R
