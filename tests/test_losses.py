@@ -1,6 +1,7 @@
 """Every loss against numerical derivatives. A new one in FAMILIES joins by itself."""
 
 import math
+from itertools import product
 
 import numpy as np
 import pytest
@@ -14,11 +15,12 @@ STEP = 1e-6
 
 
 @pytest.mark.parametrize("name", FAMILIES)
-@pytest.mark.parametrize("y", [-1.0, 1.0])
-def test_slope_and_curvature_are_the_derivatives(name, y):
-    loss = FAMILIES[name](delta=1.5)
-    for z in np.random.default_rng(0).uniform(-4, 4, 50):
-        before, at, after = (np.array(loss.terms(y, z + h)) for h in (-STEP, 0, STEP))
+def test_slope_and_curvature_are_the_derivatives(name):
+    loss = FAMILIES[name](delta=1.5, power=1.3)
+    targets = np.array([-1.0, 1.0] if loss.classifies else [-1.0, 0.0, 0.3, 1.0, 7.0])
+    for y, z in product(targets[loss.admits(targets)], np.random.default_rng(0).uniform(-4, 4, 50)):
+        with np.errstate(all="ignore"):  # As in a fit: a branch that is not taken divides by 0.
+            before, at, after = (np.array(loss.terms(y, z + h)) for h in (-STEP, 0, STEP))
         assert_allclose(at[1:], (after - before)[:2] / (2 * STEP), atol=1e-8)
         assert at[0] >= 0
         assert 0 <= at[2] <= loss.max_curvature

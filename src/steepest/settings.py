@@ -31,7 +31,7 @@ class Settings(Regression, ClassWeights):
 
     @property
     def family(self) -> Family:
-        return FAMILIES[self.loss]()
+        return FAMILIES[self.loss](power=float(self.power))
 
 
 @frozen

@@ -11,7 +11,7 @@ from steepest.fitting.problem import Problem, finished_model
 from steepest.linalg.factor import MATRIX_LIMIT
 from steepest.model.fitted import Model
 from steepest.objective.coordinates import Coordinates
-from steepest.objective.families import Huber
+from steepest.objective.families import Family, Huber
 from steepest.objective.penalties import Penalty
 from steepest.objective.standardizer import Standardizer
 from steepest.passes.objective import Objective
@@ -81,7 +81,7 @@ def set_up(problem: Problem) -> Setup:
         rows, counts, class_weights = _weigh_classes(problem)
     if settings.family.degree:
         rows = rows.map(_less_offset)
-    about_mean = Variances.of(rows, problem.names)
+    about_mean = Variances.of(rows.map(partial(_admitted, settings.family)), problem.names)
     problem.check(about_mean)
     moments = about_mean.as_fitted(settings.fit_intercept)
 
@@ -158,6 +158,11 @@ def _with_cell_sizes(
         return coordinates
     columns = np.sort(columns[np.argsort(strength[columns], kind="stable")[:MATRIX_LIMIT]])
     return coordinates.with_cell_sizes(columns, *cell_sizes(rows, moments, columns))
+
+
+def _admitted(family: Family, block: Block) -> Block:
+    family.check_target(block.y, block.start)
+    return block
 
 
 def _less_offset(block: Block) -> Block:

@@ -13,7 +13,10 @@ from steepest.parameters.ranges import ByLabel, Count, Flag, Name, Number, Range
 
 class Loss(Group):
     loss: str = setting(
-        "squared", Name(), "For amounts squared or huber; for classes logistic or squared_hinge."
+        "squared",
+        Name(),
+        "For numbers squared or huber; for counts poisson; for amounts gamma or tweedie; for "
+        "shares binomial; for classes logistic or squared_hinge.",
     )
 
 
@@ -41,6 +44,12 @@ class Regression(Loss, Penalties, Scaling):
         Number("auto"),
         "Where the Huber loss turns linear, in the target's units.",
         loss=("huber",),
+    )
+    power: float = setting(
+        1.5,
+        Number(low=1, high=2),
+        "Tweedie's variance is the mean to this power: 1 would be Poisson, and 2 gamma.",
+        loss=("tweedie",),
     )
 
 

@@ -2,24 +2,34 @@
 
 from steepest.objective.families.base import Family, Terms
 from steepest.objective.families.classes import Logistic, Margin, Mistake, Softmax, SquaredHinge
+from steepest.objective.families.deviance import Binomial, Gamma, Poisson, Tweedie
 from steepest.objective.families.location import Huber, Squared
 
 __all__ = [
     "FAMILIES",
+    "Binomial",
     "Family",
+    "Gamma",
     "Huber",
     "Logistic",
     "Margin",
     "Mistake",
+    "Poisson",
     "Softmax",
     "Squared",
     "SquaredHinge",
     "Terms",
+    "Tweedie",
     "loss_names",
 ]
 
 FAMILIES: dict[str, type[Family]] = {
-    family.name: family for family in (Squared, Huber, Logistic, SquaredHinge, Mistake)
+    family.name: family
+    for family in (
+        *(Squared, Huber),
+        *(Poisson, Gamma, Tweedie, Binomial),
+        *(Logistic, SquaredHinge, Mistake),
+    )
 }
 
 

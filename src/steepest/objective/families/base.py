@@ -91,6 +91,16 @@ class Family(_Parameters):
         """Whether each finite target is one that the family can have."""
         return np.ones(len(y), bool)
 
+    def check_target(self, y: Array, first_row: int = 0) -> None:
+        """Raise at the first finite target that the family cannot have."""
+        if (admitted := self.admits(y)).all() or not (outside := ~admitted & np.isfinite(y)).any():
+            return
+        row = int(outside.argmax())
+        raise ValueError(
+            f"y is {y[row]:.10g} at row {first_row + row}, but the loss {self.name!r} needs a "
+            f"target that is {self.target_range}."
+        )
+
     def response(self, y: Any, output: Any) -> Any:
         """A target as `terms` takes it for that output. A lone output has the number 1."""
         return y
