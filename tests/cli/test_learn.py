@@ -62,7 +62,7 @@ def test_the_saved_model_predicts_scores_and_shows(run):
 
 def test_bad_rows_are_reported_skipped_and_counted(run, tmp_path):
     good = lines(300)
-    bad = ["NaN,north,1\n", "1,north\n", "1,north,2,3\n", "\x1b[2J,north,1\n", "1,north,\n"]
+    bad = ["1,north,NaN\n", "1,north\n", "1,north,2,3\n", "\x1b[2J,north,1\n", "1,north,\n"]
     bad += ["inf,north,1\n", '"1,north,1\n', "1e200,north,1\n"]
     printed = run("learn t.csv -t price -o m.json --json", [HEADER, *good[:250], *bad, *good[250:]])
     assert [json.loads(printed.out)[key] for key in ("rows", "skipped")] == [300, 8]

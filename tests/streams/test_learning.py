@@ -334,6 +334,7 @@ def test_classes_can_be_named_in_advance_and_weighted():
     assert model.predict_proba_one([0]) == pytest.approx([0.25, 0.75, 0], abs=0.03)
 
 
+@pytest.mark.filterwarnings("ignore:x has no value for column")
 def test_dict_keys_may_come_in_any_order_be_absent_or_be_new():
     rng, model = np.random.default_rng(0), GDRegressor()
     for i in range(4000):

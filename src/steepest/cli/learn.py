@@ -1,9 +1,11 @@
 """`steepest learn`."""
 
+import re
 import signal
 import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -33,6 +35,13 @@ MODEL = COLUMNS | {
     **OBJECTIVE,
     **settings("learning_rate", "average"),
 }
+
+# So many complaints of one kind show what is wrong. Further ones would bury all else.
+_TOLD = 5
+# What differs between complaints of a kind: numbers and quoted cells, but not the column.
+_PARTICULARS = re.compile(r"""(?P<column>column '[^']*')|\d+|'(?:\\.|[^'])*'|"(?:\\.|[^"])*\"""")
+# Saving costs as much as the model is wide, and gets at most this share of the time.
+_SAVING_SHARE = 0.1
 
 
 @with_options(MODEL | READING)
@@ -102,11 +111,22 @@ class _Run:
 
     def __init__(self, output: str, interval: float) -> None:
         self._output, self._interval = output, interval
-        self.learned = self._saved = self._skipped = 0
+        self.learned = self._saved = 0
+        self._complaints = Counter[str]()
+        self._latest: dict[str, str] = {}
 
     def skip(self, why: str) -> None:
-        self._skipped += 1
-        tell(f"Skipped {why}.")
+        kind = _PARTICULARS.sub(lambda found: found["column"] or "", why)
+        self._complaints[kind] += 1
+        self._latest[kind] = why
+        if self._complaints[kind] <= _TOLD:
+            more = " More like it are only counted." * (self._complaints[kind] == _TOLD)
+            tell(f"Skipped {why}.{more}")
+
+    def sum_up(self) -> None:
+        for kind, count in self._complaints.most_common():
+            if count > _TOLD:
+                tell(f"Skipped {count:,} rows like {self._latest[kind]}.")
 
     def follow(self, learner: "Learner", batches: Iterator[Any], status: Callable) -> None:
         start, due = learner.stream.n_rows, 0.0
@@ -116,18 +136,23 @@ class _Run:
                     tell(*(f"Warning: {alarm}" for alarm in learner.learn(batch, self.skip)))
                     self.learned = learner.stream.n_rows - start
                     status(self._status(learner), None)
-                if time.monotonic() >= due and self._save(learner):
-                    due = time.monotonic() + self._interval
+                if (now := time.monotonic()) >= due and self._save(learner):
+                    due = now + max(self._interval, (time.monotonic() - now) / _SAVING_SHARE)
                     if not sys.stderr.isatty():
                         tell(self._status(learner))
         finally:  # Whatever ends the input, what was learned from it is kept.
             self.learned = learner.stream.n_rows - start
             self._save(learner)
+            self.sum_up()
 
     def conclude(self, learner: "Learner", as_json: bool) -> None:
         drift, (name, error) = learner.stream.drift, _error(learner, recent=False)
         if as_json:
-            counts = {"learned": self.learned, "skipped": self._skipped, name.lower(): error}
+            counts = {
+                "learned": self.learned,
+                "skipped": self._complaints.total(),
+                name.lower(): error,
+            }
             moved = {"alarm": drift.alarm, "columns": drift.columns}
             say_json(learner.fitted().as_dict() | counts | {"drift": moved})
         else:
@@ -153,14 +178,15 @@ class _Run:
 
     def _status(self, learner: "Learner") -> str:
         name, error = _error(learner, recent=True)
-        return (
-            f"{self.learned:,} rows learned, {self._skipped:,} skipped; recent {name} {error:.4g}."
-        )
+        skipped = self._complaints.total()
+        return f"{self.learned:,} rows learned, {skipped:,} skipped; recent {name} {error:.4g}."
 
 
 def _error(learner: "Learner", recent: bool) -> tuple[str, float]:
-    drift, settings = learner.stream.drift, learner.stream.settings
-    error = drift.error if recent else drift.overall_error
+    from steepest.streams.drift import errors
+
+    settings, (lately, _, overall) = learner.stream.settings, errors(learner.stream.memory)
+    error = lately if recent else overall
     if settings.classifies:
         return "accuracy", 1 - error
     return "RMSE" if settings.loss == "squared" else "error", error

@@ -160,6 +160,10 @@ class Estimator(Displayed, BaseEstimator):
             values["class_weight"] = dict(values["class_weight"])
         return self._settings_type(**values)
 
+    @property
+    def _fitted_settings(self) -> Any:
+        return self.model_.settings
+
     def _same_columns(self, X: Any) -> Any:
         """X, once its column names are seen to be those of the fit, in the same order."""
         model, labels = self.model_, column_labels(X)
@@ -198,7 +202,7 @@ class Regressor(RegressorMixin, Estimator):
 
 
 def has_probabilities(estimator: "Classifier") -> bool:
-    source = estimator.model_.settings if estimator.__sklearn_is_fitted__() else estimator
+    source = estimator._fitted_settings if estimator.__sklearn_is_fitted__() else estimator
     name = getattr(source, "loss", "perceptron")
     if not (name in list(FAMILIES) and FAMILIES[name].has_probabilities):
         raise AttributeError(f"The loss {name!r} gives no probabilities; 'logistic' does.")

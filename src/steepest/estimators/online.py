@@ -1,5 +1,6 @@
 """What the descent estimators do a row at a time. docs/streams.md describes it."""
 
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +11,9 @@ from steepest.estimators.base import Classifier, Estimator, Regressor, has_proba
 from steepest.model.fitted import Model
 from steepest.objective.families import Logistic
 from steepest.rows.alignment import refuse_misaligned
-from steepest.rows.arrays import as_matrix, as_target, as_vector, as_weights
+from steepest.rows.arrays import as_matrix, as_offset, as_target, as_vector, as_weights
 from steepest.rows.block import Block
-from steepest.rows.frames import column_names
+from steepest.rows.frames import column_labels, column_names
 from steepest.streams.drift import Drift, DriftWarning
 from steepest.types import Array
 
@@ -34,19 +35,25 @@ class Online(Estimator):
         return (self._stream or self._opened()).drift
 
     def learn_one(
-        self, x: Any, y: Any, *, sample_weight: float = 1.0, learning_rate: Any = None
+        self,
+        x: Any,
+        y: Any,
+        *,
+        sample_weight: float = 1.0,
+        learning_rate: Any = None,
+        offset: float | None = None,
     ) -> Self:
         """Learn from one row: a sequence, an array or a dict. A bad row raises and changes nothing.
 
         A number for `learning_rate` makes this one step the textbook's.
         """
         if self._learning:
-            alarm = self._stream.learn_one(x, y, sample_weight, learning_rate)
+            alarm = self._stream.learn_one(x, y, sample_weight, offset, learning_rate)
             if alarm is not None:
                 warn(alarm, DriftWarning)
             return self
         stream = self._configured()
-        return self._keep(stream, stream.learn_one(x, y, sample_weight, learning_rate))
+        return self._keep(stream, stream.learn_one(x, y, sample_weight, offset, learning_rate))
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._stream is not None or super().__sklearn_is_fitted__()
@@ -65,13 +72,24 @@ class Online(Estimator):
             state["_model"] = stream.model
         return state
 
-    def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Self:
-        refuse_misaligned(X=X, y=y, sample_weight=sample_weight)
+    @property
+    def _fitted_settings(self) -> Any:
+        return (self._stream or self._model).settings
+
+    def _partial_fit(
+        self, X: Any, y: Any, sample_weight: Any, offset: Any, classes: Any = None
+    ) -> Self:
+        refuse_misaligned(X=X, y=y, sample_weight=sample_weight, offset=offset)
         stream = self._stream if self._learning else self._configured()
-        matrix = self.model_.checked(self._same_columns(X)) if stream.n_rows else as_matrix(X)
+        matrix = as_matrix(X)
+        # Reading the model costs as much as a dense row, which sparse ones must not pay.
+        if stream.n_rows and (column_labels(X) or matrix.shape[1] != stream.keys.width):
+            self.model_.checked(self._same_columns(X))
         n_rows = matrix.shape[0]
         y = as_vector(y, "y", n_rows) if self._classifies else as_target(y, n_rows)
-        block = Block(matrix, y, as_weights(sample_weight, n_rows))
+        block = Block(
+            matrix, y, as_weights(sample_weight, n_rows), offset=as_offset(offset, n_rows)
+        )
         classes = None if classes is None else as_vector(classes, "classes")
         return self._keep(stream, stream.learn(block, column_names(X), classes))
 
@@ -98,36 +116,44 @@ class Online(Estimator):
 
 
 class OnlineRegressor(Online, Regressor):
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
         """`learn_one` over the rows. If any is bad, it raises and none is learned."""
-        return self._partial_fit(X, y, sample_weight)
+        return self._partial_fit(X, y, sample_weight, offset)
 
-    def predict_one(self, x: Any) -> float:
+    def predict_one(self, x: Any, offset: float | None = None) -> float:
         """The predicted target of one row: a sequence, an array or a dict."""
-        return (self._stream or self._opened()).scores(x).item()
+        return (self._stream or self._opened()).prediction(x, offset)
 
 
 class OnlineClassifier(Online, Classifier):
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    @property
+    def classes_(self) -> Array:
+        """The labels, sorted."""
+        return self._stream.classes.labels if self._stream else super().classes_
+
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, offset: Any = None
+    ) -> Self:
         """`learn_one` over the rows. If any is bad, it raises and none is learned.
 
         `classes` makes labels known before their first row. Others may still turn up.
         """
-        return self._partial_fit(X, y, sample_weight, classes)
+        return self._partial_fit(X, y, sample_weight, offset, classes)
 
-    def predict_one(self, x: Any) -> Any:
+    def predict_one(self, x: Any, offset: float | None = None) -> Any:
         """The predicted label of one row: a sequence, an array or a dict."""
         stream = self._stream or self._opened()
-        scores, classes = stream.scores(x), stream.classes.labels
+        scores, classes = stream.scores(x, offset), stream.classes.labels
         return classes[scores.argmax() if len(scores) > 1 else -1 if scores.item() > 0 else 0]
 
     @available_if(has_probabilities)
-    def predict_proba_one(self, x: Any) -> Array:
+    def predict_proba_one(self, x: Any, offset: float | None = None) -> Array:
         """One row's probability for each of `classes_`."""
         stream = self._stream or self._opened()
-        scores, count = stream.scores(x), len(stream.classes)
+        scores, count = stream.scores(x, offset), len(stream.classes)
         if count != 2:
             return Logistic().probabilities(scores[None])[0] if count > 2 else np.ones(1)
-        # The slope of a class's loss is the other's probability, and is quicker than a softmax.
-        z = scores.item()
-        return np.array([-Logistic().terms(1, z)[1], Logistic().terms(-1, z)[1]])
+        z = scores.item()  # Two numbers are far quicker without NumPy.
+        odds = math.exp(-abs(z))
+        pair = odds / (1 + odds), 1 / (1 + odds)
+        return np.array(pair if z > 0 else pair[::-1])

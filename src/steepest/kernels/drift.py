@@ -2,7 +2,7 @@
 
 Each bet multiplies its evidence by a factor whose expectation is at most 1 for *any* distribution
 with the usual mean and variance, and starts again when the evidence falls below 1. By Lorden's
-inequality, chance takes `_PROOF` rows on average to bring it to `_PROOF`, however skewed, rare or
+inequality, chance takes `PROOF` rows on average to bring it to `PROOF`, however skewed, rare or
 heavy-tailed the column is.
 """
 
@@ -12,25 +12,27 @@ from typing import Any
 from steepest.kernels import stream_state as at
 from steepest.kernels.jit import helper
 from steepest.kernels.running import absorb
-from steepest.kernels.stream_state import State
+from steepest.kernels.stream_state import PROOF, RECENT_ROWS, State
 from steepest.types import Array
 
-_PROOF = 1e9
 # No row multiplies the evidence by more, so it takes seven wild ones close together.
 _LARGEST_FACTOR = 20.0
 # Small stakes are slower on a plain shift, but also win when a rare flag turns less rare.
 _MEAN_STAKE, _WIDTH_STAKE, _BULK_STAKE = 0.2, 0.1, 0.5
+_LOG_LOST = math.log(1 - _WIDTH_STAKE)
 # A mean within this many standard deviations has not moved, nor a variance within this factor.
 _SAME_MEAN, _SAME_VARIANCE = 0.1, 2.0
 # Over √rows, these allow for the error in what is taken as usual.
 _MEAN_DOUBT, _VARIANCE_DOUBT = 3.0, 10.0
-_RECENT_ROWS, _PAST_ROWS = 200.0, 5000.0
+# The error's past is measured five times as finely as its present.
+_PAST_ROWS = 25 * RECENT_ROWS
+# Standardized values are cut off here, so that their squares stay finite.
 _FAR = 1e100
 
 
 @helper
 def _bet(evidence: float, factor: float, gain: float) -> float:
-    return min(max(evidence * min(1 + gain * (factor - 1), _LARGEST_FACTOR), 1.0), _PROOF)
+    return min(max(evidence * min(1 + gain * (factor - 1), _LARGEST_FACTOR), 1.0), PROOF)
 
 
 @helper
@@ -41,25 +43,27 @@ def _most_variance(rows: float) -> float:
 @helper
 def watch_columns(state: State, x: Array, gain: float) -> None:
     """Compare a row, which counts `gain` times, with what is usual."""
-    tally, watch = state.tally[0], state.watch
-    if tally.warm_up > 0:
-        tally.warm_up -= 1
-        tally.usual_rows += gain
+    counters, watch = state.counters[0], state.watch
+    for j in range(len(x)):
+        watch[at.HELD, j] += x[j] != 0
+    if counters.warm_up > 0:
+        counters.warm_up -= 1
+        counters.usual_rows += gain
         for j in range(len(x)):
             watch[at.USUAL_MEAN, j], watch[at.USUAL_SCALE, j] = absorb(
                 watch[at.USUAL_MEAN, j],
                 watch[at.USUAL_SCALE, j],
                 x[j],
-                gain / tally.usual_rows,
+                gain / counters.usual_rows,
                 True,
             )
         return
 
-    tally.watched += gain
-    recent, past = min(gain / _RECENT_ROWS, 1.0), gain / (tally.watched + _RECENT_ROWS)
-    variance = _most_variance(tally.usual_rows)
-    slack = _SAME_MEAN + _MEAN_DOUBT / math.sqrt(tally.usual_rows)
-    fair = 1 / (1 + _MEAN_STAKE * slack + _MEAN_STAKE**2 / 2 * variance)
+    counters.watched += gain
+    recent, past = min(gain / RECENT_ROWS, 1.0), gain / (counters.watched + RECENT_ROWS)
+    variance = _most_variance(counters.usual_rows)
+    margin = _SAME_MEAN + _MEAN_DOUBT / math.sqrt(counters.usual_rows)
+    fair = 1 / (1 + _MEAN_STAKE * margin + _MEAN_STAKE**2 / 2 * variance)
     width_stake, proven = _WIDTH_STAKE / variance, False
     for j in range(len(x)):
         scale = watch[at.USUAL_SCALE, j]
@@ -81,24 +85,47 @@ def watch_columns(state: State, x: Array, gain: float) -> None:
         watch[at.ROSE, j], watch[at.FELL, j] = rose, fell
         watch[at.WIDENED, j], watch[at.NARROWED, j] = widened, narrowed
         watch[at.BULK, j] = usual_bulk + past * (bulk - usual_bulk)
-        moved = max(rose, fell, widened, narrowed) >= _PROOF
+        moved = max(rose, fell, widened, narrowed) >= PROOF
         watch[at.MOVED, j] = max(watch[at.MOVED, j], 1.0 * moved)
         proven |= moved
-    tally.alarm = max(tally.alarm, 1.0 * proven)
+    counters.alarm = max(counters.alarm, 1.0 * proven)
 
 
 @helper
-def watch_error(tally: Any, error: float, negligible: float, gain: float) -> None:
+def watch_rare(counters: Any, record: Array, x: float) -> None:
+    """Compare a rare column's value, and the zeros since its last, with the column's own past.
+
+    The bet is on its mean square, which grows if it has become frequent or its values large.
+    """
+    missed, z = counters.rows - record[at.SEEN], x / record[at.SIZE] if record[at.SIZE] else 1.0
+    z, kept = min(max(z, -_FAR), _FAR), math.exp(-(missed + 1) / RECENT_ROWS)
+    record[at.RECENT_SUM] = kept * record[at.RECENT_SUM] + x / RECENT_ROWS
+    record[at.RECENT_SQUARES] = kept * record[at.RECENT_SQUARES] + z * z / RECENT_ROWS
+    if counters.warm_up <= 0 and record[at.EVIDENCE] < PROOF:
+        # Each zero lost the stake, so a long run of them has lost all.
+        evidence = 1.0
+        if missed < RECENT_ROWS:
+            evidence = max(record[at.EVIDENCE] * math.exp(missed * _LOG_LOST), 1.0)
+        square = z * z * counters.weight / record[at.WEIGHT] if record[at.WEIGHT] else _FAR
+        factor = 1 + _WIDTH_STAKE * (square / _SAME_VARIANCE - 1)
+        record[at.EVIDENCE] = _bet(evidence, factor, 1.0)
+        counters.alarm = max(counters.alarm, 1.0 * (record[at.EVIDENCE] >= PROOF))
+
+
+@helper
+def watch_error(counters: Any, error: float, negligible: float, gain: float) -> None:
     """Compare the size of a row's predict-then-learn error with its past."""
-    if tally.past_rows > 0 and tally.warm_up <= 0:
-        ratio = min(error / max(tally.past_error, negligible), _FAR)
-        factor = 1 + _WIDTH_STAKE * (ratio * ratio / _most_variance(tally.past_rows) - 1)
-        tally.error_evidence = _bet(tally.error_evidence, factor, gain)
-        if tally.error_evidence >= _PROOF:
-            tally.error_moved = tally.alarm = 1.0
-    tally.judged += gain
-    tally.past_rows = min(tally.past_rows, _PAST_ROWS) + gain
-    recent = min(gain / min(tally.judged, _RECENT_ROWS), 1.0)
-    tally.error = absorb(0.0, tally.error, error, gain / tally.judged, False)[1]
-    tally.recent_error = absorb(0.0, tally.recent_error, error, recent, False)[1]
-    tally.past_error = absorb(0.0, tally.past_error, error, gain / tally.past_rows, False)[1]
+    if counters.past_rows > 0 and counters.warm_up <= 0:
+        ratio = min(error / max(counters.past_error, negligible), _FAR)
+        factor = 1 + _WIDTH_STAKE * (ratio * ratio / _most_variance(counters.past_rows) - 1)
+        counters.error_evidence = _bet(counters.error_evidence, factor, gain)
+        if counters.error_evidence >= PROOF:
+            counters.error_moved = counters.alarm = 1.0
+    counters.judged += gain
+    counters.past_rows = min(counters.past_rows, _PAST_ROWS) + gain
+    recent = min(gain / min(counters.judged, RECENT_ROWS), 1.0)
+    counters.error = absorb(0.0, counters.error, error, gain / counters.judged, False)[1]
+    counters.recent_error = absorb(0.0, counters.recent_error, error, recent, False)[1]
+    counters.past_error = absorb(0.0, counters.past_error, error, gain / counters.past_rows, False)[
+        1
+    ]

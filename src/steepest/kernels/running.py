@@ -2,13 +2,14 @@
 
 import math
 
-from steepest.kernels.jit import gather, helper
+from steepest.kernels.jit import accumulate, helper
 from steepest.kernels.stream_state import AVERAGE, LAST, MEAN, SCALE, WARM_UP, Rules, State
 from steepest.types import Array
 
 # A slope learned on a narrow range says little about a wide one: if one row widens a column by
 # more than this factor, the slope gives way.
 _TRUSTED_GROWTH = 1.5
+# Near the ends of float64: for a value, and for one that is to be squared.
 _LARGEST_VALUE, _LARGEST_ROOT = 1e300, 1e154
 SMALLEST_SCALE = 1e-300
 
@@ -33,32 +34,40 @@ def _kept(scale: float, wider: float) -> float:
 
 
 @helper
+def target_scale(state: State, rules: Rules) -> float:
+    """What F divides the target by."""
+    return (state.frame[SCALE, 0] if rules.standardize and rules.degree else 0.0) or 1.0
+
+
+@helper
 def score_of(state: State, which: int, k: int, x: Array) -> float:
     score = 0.0
     for j in range(len(x)):
-        score = gather(score, state.weights[which, k, j + 1] * (x[j] - state.frame[MEAN, j + 1]))
+        score = accumulate(
+            score, state.weights[which, k, j + 1] * (x[j] - state.frame[MEAN, j + 1])
+        )
     return score + state.weights[which, k, 0]
 
 
 @helper
 def predict(state: State, rules: Rules, x: Array, k: int) -> float:
-    """Output k of the model. Early on, a far value counts as it will once it is learned."""
-    tally, frame, weights = state.tally[0], state.frame, state.weights
-    mix = tally.mix
+    """Output k without the rare columns. Early on, a far value counts as it will once learned."""
+    counters, frame, weights = state.counters[0], state.frame, state.weights
+    mix = counters.mix
     score = mix * score_of(state, LAST, k, x) + (1 - mix) * score_of(state, AVERAGE, k, x)
-    if tally.rows >= WARM_UP or tally.fitted > 0 or not rules.scaled:
+    if counters.rows >= WARM_UP or counters.fitted > 0 or not rules.scaled:
         return score
     score = mix * weights[LAST, k, 0] + (1 - mix) * weights[AVERAGE, k, 0]
     for j in range(len(x)):
         mean, scale = frame[MEAN, j + 1], frame[SCALE, j + 1]
-        wider = absorb(mean, scale, x[j], 1 / (tally.rows + 1), rules.intercept)[1]
+        wider = absorb(mean, scale, x[j], 1 / (counters.rows + 1), rules.intercept)[1]
         slope = mix * weights[LAST, k, j + 1] + (1 - mix) * weights[AVERAGE, k, j + 1]
         score += slope * _kept(scale, wider) * (x[j] - mean)
     return score
 
 
 @helper
-def _absurd(x: float, mean: float, scale: float) -> bool:
+def is_absurd(x: float, mean: float, scale: float) -> bool:
     """Not finite, or so far out that its square overflows in raw and in standardized units."""
     apart = abs(x - mean)
     return (not apart < _LARGEST_VALUE) | ((scale > 0) & (apart > _LARGEST_ROOT * max(scale, 1.0)))
@@ -67,27 +76,27 @@ def _absurd(x: float, mean: float, scale: float) -> bool:
 @helper
 def follow(state: State, rules: Rules, x: Array, y: float, share: float, kept: Array) -> bool:
     """Move the frame to take in a row, leaving the scores as they are. False if it is absurd."""
-    frame, weights, fitted = state.frame, state.weights, int(state.tally[0].fitted)
-    absurd = _absurd(y, frame[MEAN, 0], frame[SCALE, 0])
-    if not fitted and not rules.classifies:
+    frame, weights, frozen = state.frame, state.weights, int(state.counters[0].frozen)
+    absurd = is_absurd(y, frame[MEAN, 0], frame[SCALE, 0])
+    if not state.counters[0].fitted and not rules.labelled:
         frame[MEAN, 0], frame[SCALE, 0] = absorb(
             frame[MEAN, 0], frame[SCALE, 0], y, share, rules.intercept
         )
-    if fitted == len(x) or not rules.scaled:
+    if frozen == len(x) or not rules.scaled:
         return not absurd
-    means, scales, values = frame[MEAN, fitted + 1 :], frame[SCALE, fitted + 1 :], x[fitted:]
+    means, scales, values = frame[MEAN, frozen + 1 :], frame[SCALE, frozen + 1 :], x[frozen:]
     for j in range(len(values)):
-        absurd |= _absurd(values[j], means[j], scales[j])
+        absurd |= is_absurd(values[j], means[j], scales[j])
         means[j], wider = absorb(means[j], scales[j], values[j], share, rules.intercept)
         kept[j], scales[j] = _kept(scales[j], wider), wider
     # The mean has moved by this share of what now lies between it and the row.
     moved = share / (1 - share) if rules.intercept and share < 1 else 0.0
     for which in (LAST, AVERAGE):
         for k in range(weights.shape[1]):
-            slopes, rise = weights[which, k, fitted + 1 :], 0.0
+            slopes, rise = weights[which, k, frozen + 1 :], 0.0
             for j in range(len(values)):
                 slopes[j] *= kept[j]
-                rise = gather(rise, slopes[j] * (values[j] - means[j]))
+                rise = accumulate(rise, slopes[j] * (values[j] - means[j]))
             weights[which, k, 0] += moved * rise
     return not absurd
 
@@ -99,5 +108,5 @@ def standardize(state: State, x: Array, z: Array) -> float:
     for j in range(len(x)):
         scale = state.frame[SCALE, j + 1]
         z[j] = (x[j] - state.frame[MEAN, j + 1]) / (scale if scale > SMALLEST_SCALE else 1.0)
-        square = gather(square, z[j] * z[j])
+        square = accumulate(square, z[j] * z[j])
     return square

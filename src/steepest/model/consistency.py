@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from steepest.kernels.stream_state import SCALE, WATCHED
+from steepest.kernels.stream_state import SCALE, SECOND_MOMENT, SETS, WATCHED
 from steepest.linalg.factor import MATRIX_LIMIT
 from steepest.model.fitted import Model
 from steepest.rows.moments import Gram
@@ -86,19 +86,29 @@ def _moments(model: Model, outputs: int, d: int) -> None:
 
 
 def _stream(model: Model, outputs: int, d: int) -> None:
-    if (state := model.stream) is not None:
-        _require("stream", isinstance(model.settings, Epochs), "null in a model of this kind")
-        _numbers("stream", state.frame, (2, d + 1))
-        _numbers("stream", state.weights, (2, outputs, d + 1))
-        _numbers("stream", state.watch, (WATCHED, d))
-        tally = state.tally[0]
-        _require(
-            "stream", min(*tally.item(), *state.frame[SCALE]) >= 0, "no negative count or scale"
-        )
-        _require("stream", tally["fitted"] in range(d + 1), f"at most {d} fitted columns")
-        _require("stream", tally["rows"] == model.n_rows, "the model's count of rows")
-        _require("stream", min(tally["weight"], tally["mean_weight"]) > 0, "weights above 0")
-        _require("stream", tally["mix"] <= 1, "a mix of at most 1")
+    if (saved := model.stream) is None:
+        return
+    _require("stream", isinstance(model.settings, Epochs), "null in a model of this kind")
+    state, frequent, counters = saved.state, saved.frequent.tolist(), saved.state.counters[0]
+    known = all(0 <= column < d for column in [*frequent, *saved.gaps])
+    _require("stream", known and len(set(frequent)) == len(frequent), f"columns below {d}")
+    _require("stream", model.names or not saved.gaps, "gaps only in columns that have names")
+    sets = 2 if np.shape(state.weights)[:1] == (2,) else SECOND_MOMENT + 1
+    _numbers("stream", state.frame, (2, len(frequent) + 1))
+    _numbers("stream", state.weights, (sets, outputs, len(frequent) + 1))
+    _numbers("stream", state.watch, (WATCHED, len(frequent)))
+    if len(frequent) < d or saved.records.size:
+        _numbers("stream", saved.records, (d - len(frequent), SETS + sets * outputs))
+    _require(
+        "stream", min(*counters.item(), *state.frame[SCALE]) >= 0, "no negative count or scale"
+    )
+    _require("stream", counters.fitted in range(d + 1), f"at most {d} fitted columns")
+    _require("stream", counters.frozen in range(len(frequent) + 1), "a count of frozen columns")
+    _require("stream", counters.rows == model.n_rows, "the model's count of rows")
+    due = counters.reviewed <= counters.rows <= counters.next_review - 1 < _LARGEST_COUNT
+    _require("stream", due and counters.next_review % 1 == 0, "a review that is yet to come")
+    _require("stream", min(counters.weight, counters.mean_weight) > 0, "weights above 0")
+    _require("stream", counters.mix <= 1, "a mix of at most 1")
 
 
 def _numbers(name: str, array: Array, shape: tuple[int, ...]) -> None:

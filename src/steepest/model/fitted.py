@@ -8,7 +8,7 @@ import numpy as np
 
 from steepest.inference.summary import Summary
 from steepest.inference.uncertainty import Uncertainty
-from steepest.kernels.stream_state import State
+from steepest.kernels.stream_state import Checkpoint
 from steepest.linalg.factor import MATRIX_LIMIT
 from steepest.objective.coordinates import Coordinates
 from steepest.objective.standardizer import Standardizer
@@ -53,7 +53,7 @@ class Model:
     uncertainty: Uncertainty | None = None
     moments: Moments | None = None
     """Of [X y], from which direct least squares can go on with more rows."""
-    stream: State | None = None
+    stream: Checkpoint | None = None
     """What descent needs to go on a row at a time, once it has begun to."""
 
     def __post_init__(self) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, get_type_hints
 import numpy as np
 from msgspec import structs
 
-from steepest.kernels.stream_state import TALLY, State
+from steepest.kernels.stream_state import COUNTERS, HELD, Checkpoint, State
 from steepest.model.fitted import Model
 from steepest.model.versions import newest
 from steepest.model.versions.values import convert, plain
@@ -75,16 +75,27 @@ def _unpack_moments(moments: Any) -> Moments:
     return convert(moments, _MOMENTS[moments.kind])
 
 
-def _pack_stream(state: State) -> dict[str, Any]:
-    tally = dict(zip(TALLY.names or (), state.tally.item(), strict=True))
-    return state._asdict() | {"tally": tally}
+def _pack_stream(saved: Checkpoint) -> dict[str, Any]:
+    counters, frame, weights, watch = saved.state
+    return {
+        "tally": dict(zip(COUNTERS.names or (), counters.item(), strict=True)),
+        "frame": frame,
+        "weights": weights,
+        "watch": watch[:HELD],
+        "held": watch[HELD],
+        "frequent": saved.frequent.tolist(),
+        "records": saved.records,
+        "gaps": list(saved.gaps.items()),
+    }
 
 
-def _unpack_stream(stream: Any) -> State:
-    if stream.tally.keys() != set(TALLY.names or ()):
-        raise ValueError(f"the stream's tally needs exactly {TALLY.names}")
-    record = np.array([tuple(stream.tally[name] for name in TALLY.names or ())], TALLY)
-    return State(record, *(getattr(stream, name) for name in State._fields[1:]))
+def _unpack_stream(saved: Any) -> Checkpoint:
+    names = COUNTERS.names or ()
+    if saved.tally.keys() != set(names):
+        raise ValueError(f"the stream's tally needs exactly {names}")
+    counters = np.array([tuple(saved.tally[name] for name in names)], COUNTERS)
+    state = State(counters, saved.frame, saved.weights, np.vstack([saved.watch, saved.held]))
+    return Checkpoint(state, np.array(saved.frequent, np.intp), saved.records, dict(saved.gaps))
 
 
 def _unpack_history(saved: Any) -> History:

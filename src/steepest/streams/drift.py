@@ -1,13 +1,17 @@
 """What a stream says about how far its rows have moved."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from steepest.errors import name_columns
 from steepest.kernels import stream_state as at
+from steepest.streams.keys import Keys
 from steepest.types import Array
+
+if TYPE_CHECKING:  # It loads Numba.
+    from steepest.streams.memory import Memory
 
 
 class DriftWarning(UserWarning):
@@ -35,31 +39,54 @@ class Drift:
     """The same over the whole stream."""
 
     @classmethod
-    def of(cls, state: at.State, names: tuple[str, ...] | None, classifies: bool) -> Self:
-        tally, watch = state.tally[0], state.watch
-        moved = np.flatnonzero(watch[at.MOVED]).tolist()
-        errors = (float(tally[name]) for name in ("recent_error", "past_error", "error"))
+    def of(cls, memory: "Memory", keys: Keys) -> Self:
+        counters, moved, names = memory.state.counters[0], _moved(memory), keys.names
+        recent = _recent_of_rare(memory, keys.width)
+        recent[:, memory.frequent] = memory.state.watch[[at.RECENT_MEAN, at.RECENT_VARIANCE]]
         return cls(
-            watch[at.RECENT_MEAN].copy(),
-            watch[at.RECENT_VARIANCE].copy(),
-            bool(tally["alarm"]),
+            recent[0],
+            recent[1],
+            bool(counters.alarm),
             [names[j] for j in moved] if names else moved,
-            bool(tally["error_moved"]),
-            *(error * error if classifies else error for error in errors),
+            bool(counters.error_moved),
+            *errors(memory),
         )
 
 
-def alarm_text(state: at.State, names: tuple[str, ...] | None) -> str:
+def errors(memory: "Memory") -> list[float]:
+    """The predict-then-learn error: recent, past and overall."""
+    counters = memory.state.counters[0]
+    sizes = map(float, (counters.recent_error, counters.past_error, counters.error))
+    return [size * size if memory.rules.labelled else size for size in sizes]
+
+
+def alarm_text(memory: "Memory", keys: Keys) -> str:
     """What has moved, and what to do about it."""
-    tally, moved = state.tally[0], np.flatnonzero(state.watch[at.MOVED]).tolist()
-    before = "the training rows" if tally["fitted"] else f"the first {at.WARM_UP:,} rows"
-    found = (
-        [f"the mean or variance of {name_columns(moved, names)} is not that of {before}"]
-        if moved
-        else []
-    )
-    found += ["the prediction error has grown well beyond its past"] * bool(tally["error_moved"])
+    counters, moved, found = memory.state.counters[0], _moved(memory), []
+    before = "the training rows" if counters.fitted else f"the first {at.WARM_UP:,} rows"
+    if moved:
+        columns = name_columns(moved, keys.names)
+        found.append(f"the mean or variance of {columns} is not that of {before}")
+    if counters.error_moved:
+        found.append("the prediction error has grown well beyond its past")
     return (
         f"The stream has drifted: {', and '.join(found)}. The model goes on learning, but a new "
         "fit on recent rows is advised."
     )
+
+
+def _moved(memory: "Memory") -> list[int]:
+    moved = memory.directory.records[:, at.EVIDENCE] >= at.PROOF
+    moved[memory.frequent] = memory.state.watch[at.MOVED] > 0
+    return np.flatnonzero(moved).tolist()
+
+
+def _recent_of_rare(memory: "Memory", width: int) -> Array:
+    """The recent mean and variance of each column, were it rare, against those of all its rows."""
+    record, (mean, scale) = memory.directory.records[:width].T, memory.means(np.arange(width))
+    kept = np.exp((record[at.SEEN] - memory.state.counters[0].rows) / at.RECENT_ROWS)
+    scale = np.where(scale > 0, scale, 1)
+    recent = kept * record[at.RECENT_SUM] / scale
+    square = kept * record[at.RECENT_SQUARES] * np.square(record[at.SIZE] / scale)
+    variance = np.where(record[at.WEIGHT] > 0, np.maximum(square - recent * recent, 0), 1)
+    return np.array([recent - mean / scale, variance])

@@ -10,10 +10,11 @@ import msgspec
 import numpy as np
 import polars as pl
 from msgspec.structs import replace as with_fields
+from scipy.sparse import csr_array
 
 from steepest.model import file as modelfile
 from steepest.rows.block import Block
-from steepest.rows.storage import Columns
+from steepest.rows.storage import storage_of
 from steepest.settings import Descent, Epochs, Settings
 from steepest.streams.row import BadRow
 from steepest.streams.stream import Stream
@@ -26,20 +27,17 @@ from steepest.tables.columns.survey import Tally
 from steepest.tables.columns.target import Label, Target
 from steepest.tables.description import Table
 from steepest.tables.formats.sheet import LINE, Sheet
+from steepest.tables.growth import Growth
 from steepest.tables.limits import MAX_CLASSES
 from steepest.tables.model import TableModel
 from steepest.tables.options import Options
 from steepest.tables.screening import Head, Screen, reviewed
 from steepest.tables.terms.columns import ABSENT, Column, Levels, Numbers, Pairs, any_spelling
-from steepest.tables.terms.encoding import Encoding
+from steepest.tables.terms.encoding import SMALL_WIDTH, Encoding
 from steepest.types import Array
 
-# Each level is a column that every row pays for. Those beyond count as the average level.
-MOST_LEVELS = 1000
 # In fewer rows, values that are all different do not show a column to be an id.
 _ROWS_FOR_IDS = 100
-# Looking for new levels starts again after each, so it looks only this far.
-_ROWS_AHEAD = 1024
 
 
 class Learner:
@@ -47,11 +45,12 @@ class Learner:
 
     def __init__(self, stream: Stream, table: Table, screen: Screen, described: bool) -> None:
         self.stream, self.table, self._screen, self._described = stream, table, screen, described
-        self._grows = described and not stream.layout.required
+        grows = described and not stream.memory.state.counters[0].fitted
+        self._growth = Growth(table.encoding.columns, stream) if grows else None
         shares = zip(table.target.classes, table.target.prior or (), strict=False)
         self._counts = Counter({label: share * stream.n_rows for label, share in shares})
         self.unseen = Counter[str]()
-        """For each column, the rows that held a level which the model cannot take on."""
+        """For each column, the rows that held what a fit has no column for."""
         self.notes: list[str] = []
         """What was made of the first rows."""
 
@@ -113,20 +112,17 @@ class Learner:
     def learn(self, batch: pl.DataFrame, skip: Skip) -> list[str]:
         """Learn the rows that are sound, and return the drift alarm if they set it off."""
         table, alarms = self.table, []
-        needed = dict.fromkeys(self._screen.sources, True) | {
-            column.name: isinstance(column, Numbers) and not column.flagged
-            for column in table.encoding.columns
-        }
-        rows = self._screen.sound(batch, needed, table.weight, skip)
+        rows = self._screen.sound(batch, table.target.name, table.weight, skip)
         if table.weight:
             rows = rows.filter(pl.col(table.weight) > 0)
         while rows.height:
-            part = self._without_news(rows)
+            X = self._growth.next_part(rows) if self._growth else self._as_fitted(rows)
+            part = rows.head(X.shape[0])
             try:
-                alarms.append(self._learn_part(part))
+                alarms.append(self._learn_part(X, part))
             except BadRow as error:
                 if error.row:
-                    alarms.append(self._learn_part(part.head(error.row)))
+                    alarms.append(self._learn_part(X[: error.row], part.head(error.row)))
                 part = part.head(error.row + 1)
                 skip(f"{self._screen.sheet.place(part[LINE][-1])}: {error.cause}")
             rows = rows.slice(part.height)
@@ -134,59 +130,46 @@ class Learner:
 
     def fitted(self) -> TableModel:
         """The model as it stands."""
-        model, table = self.stream.model, self.table
-        means, columns = model.frame.x_mean, []
-        for column in table.encoding.columns:
-            usual = means[table.encoding.spans[column.name]].tolist()
-            if self._grows and isinstance(column, Numbers):
-                column = with_fields(column, fill=usual[0] + column.origin)
-            elif self._grows and isinstance(column, Levels):
-                column = with_fields(column, shares=usual)
-            columns.append(column)
+        table, encoding = self.table, self.table.encoding
+        model, columns = self._growth.fitted() if self._growth else (self.stream.model, None)
+        if columns:
+            encoding = Encoding(columns, encoding.sparse or model.n_columns > SMALL_WIDTH)
         classes = [] if model.classes is None else model.classes.tolist()
         total = self._counts.total()
-        prior = [self._counts[label] / (total or 1) for label in classes] or [model.frame.y_mean]
+        prior = [self._counts[label] / (total or 1) for label in classes] or [
+            self.stream.mean_target
+        ]
         target = with_fields(table.target, classes=classes, prior=prior)
-        encoding = Encoding(columns, table.encoding.sparse)
         return TableModel(model, with_fields(table, target=target, encoding=encoding, account=None))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """A model that came from an estimator is saved as one."""
-        table = msgspec.to_builtins(self.fitted().table) if self._described else None
-        modelfile.write(path, self.stream.model, table)
+        if self._described:
+            fitted = self.fitted()
+            modelfile.write(path, fitted.model, msgspec.to_builtins(fitted.table))
+        else:
+            modelfile.write(path, self.stream.model, None)
 
-    def _without_news(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Take on the first row's new levels, and return the rows up to the next that has any.
-
-        A level so joins at its own row, and how rows were batched does not matter.
-        """
-        columns = self.table.encoding.columns
-        if self._grows and any(map(_has_room, columns)):
-            rows = rows.head(_ROWS_AHEAD)
-            grown = [_grown(c, rows[c.name].head(1)) if _has_room(c) else c for c in columns]
-            if grown != columns:
-                self.table.encoding = Encoding(grown, self.table.encoding.sparse)
-            news = [column.unseen(rows[column.name]) for column in grown if _has_room(column)]
-            rows = rows.head(next(iter(np.flatnonzero(np.any(news, axis=0)).tolist()), rows.height))
-        if self._grows and self.stream.layout.width != len(self.table.encoding.features):
-            self.stream.take_columns(tuple(self.table.encoding.features))
-        return next(Encoding(self.table.encoding.columns, False).parts(rows))
-
-    def _learn_part(self, part: pl.DataFrame) -> str | None:
-        table, encoding = self.table, self.table.encoding
-        X = encoding.matrix(part)
-        X = np.array(
-            X if isinstance(X, Columns | np.ndarray) else X.toarray(), np.float64, order="C"
-        )
-        unseen = {column.name: column.unseen(part[column.name]) for column in encoding.columns}
+    def _as_fitted(self, rows: pl.DataFrame) -> Any:
+        """The matrix of the first rows. An unseen level stands for the mean of the indicators."""
+        encoding = self.table.encoding
+        part = next(encoding.parts(rows))
+        X = storage_of(encoding.matrix(part))
         for column in encoding.columns:
-            if isinstance(column, Levels):
-                X[unseen[column.name], encoding.spans[column.name]] = column.shares
+            if isinstance(column, Levels) and (unseen := column.unseen(part[column.name])).any():
+                shares = np.zeros((1, X.shape[1]))
+                shares[0, encoding.spans[column.name]] = column.shares
+                X = storage_of(X.tocsr() + csr_array(1.0 * unseen[:, None]) @ csr_array(shares))
+        return X
+
+    def _learn_part(self, X: Any, part: pl.DataFrame) -> str | None:
+        table = self.table
         values = part[table.target.name]
         y = self._labels(values) if self.stream.settings.classifies else values.to_numpy()
         weight = part[table.weight].to_numpy() if table.weight else None
         alarm = self.stream.learn(Block(X, y, weight))
-        self.unseen += {name: int(rows.sum()) for name, rows in unseen.items()}
+        for column in [] if self._growth else table.encoding.columns:
+            self.unseen += {column.name: int(column.unseen(part[column.name]).sum())}
         if self.stream.settings.classifies:
             self._counts.update(y.tolist())
         return alarm
@@ -230,21 +213,4 @@ def _column(name: str, found: Review[Head]) -> Column:
     if notation.kind == "sparse":
         return Pairs(values.name, [1])
     origin = values.drop_nulls()[0] // 1 if notation.kind == "date" else 0.0
-    return Numbers(values.name, notation, 0.0, origin=origin)
-
-
-def _has_room(column: Column) -> bool:
-    return isinstance(column, Pairs) or (
-        isinstance(column, Levels) and len(column.levels) < MOST_LEVELS
-    )
-
-
-def _grown(column: Column, first: pl.Series) -> Column:
-    """The column, with what its first value holds that it has not seen."""
-    if not column.unseen(first)[0]:
-        return column
-    if isinstance(column, Levels):
-        levels, shares = [*column.levels, first[0] or ABSENT], [*column.shares, 0.0]
-        return with_fields(column, levels=levels, shares=shares)
-    assert isinstance(column, Pairs)
-    return Pairs(column.name, sorted({*column.indexes, *first[0].struct.field("index")}))
+    return Numbers(values.name, notation, values.cast(pl.Float64).drop_nulls()[0], origin=origin)

@@ -33,10 +33,9 @@ class Screen:
         self._totals = None if reading.keep_totals else Totals(waits=False)
 
     def sound(
-        self, cells: pl.DataFrame, needed: Mapping[str, bool], weight: str | None, skip: Skip
+        self, cells: pl.DataFrame, target: str, weight: str | None, skip: Skip
     ) -> pl.DataFrame:
-        """The typed rows with a value in each column that is `needed`, and a good one or none in
-        the others."""
+        """The typed rows that have a target and a weight, and no bad cell."""
         typed = self._parser.parse(cells)
         self._parser.settle()
         if self._totals:
@@ -44,8 +43,8 @@ class Screen:
             while self._totals.places:
                 skip(f"{self._totals.places.pop(0)}: a row of totals (--keep-totals)")
         faults = dict(typed.select(LINE, FAULT).drop_nulls().iter_rows()) if FAULT in typed else {}
-        for name in self.sources:
-            bad = {"the value is missing": typed[name].is_null()} if needed[name] else {}
+        for name in filter(None, [target, weight]):
+            bad = {"the value is missing": typed[name].is_null()}
             if name == weight:
                 bad["a weight must be 0 or more"] = typed[name].cast(pl.Float64) < 0
             for why, rows in bad.items():

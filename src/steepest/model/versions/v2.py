@@ -5,16 +5,27 @@ A field with a default is one that version 1 lacks, and the default is what its 
 
 from typing import Any
 
+import numpy as np
+
 from steepest.model.versions import v1
 from steepest.model.versions.values import Part
 from steepest.types import Array
+
+
+class Stream(v1.Stream):
+    """Its arrays are of the `frequent` columns, and `records` of the others."""
+
+    held: Array
+    frequent: list[int]
+    records: Array
+    gaps: list[tuple[int, int]]
 
 
 class Resume(Part):
     """What learning goes on from. A model predicts without it."""
 
     moments: v1.Moments | None
-    stream: v1.Stream | None
+    stream: Stream | None
 
 
 class Document(Part, kw_only=True):
@@ -48,5 +59,17 @@ class Document(Part, kw_only=True):
 
 def upgrade(old: dict[str, Any]) -> dict[str, Any]:
     """From version 1, as plain values that its schema has passed."""
-    resume = {"moments": old.pop("moments"), "stream": old.pop("stream")}
+    resume = {"moments": old.pop("moments"), "stream": _upgrade_stream(old.pop("stream"))}
     return old | {"resume": resume}
+
+
+def _upgrade_stream(old: dict[str, Any] | None) -> dict[str, Any] | None:
+    """Every column was frequent, and no key was expected."""
+    if old is None:
+        return None
+    tally, width = old["tally"], np.shape(old["watch"])[-1:]
+    rows, fitted, clock = (tally.get(name, 0.0) for name in ("rows", "fitted", "clock"))
+    added = dict.fromkeys(("steps", "curvature", "prior", "prior_curvature", "typical"), 0.0)
+    added |= {"frozen": fitted, "penalty_weight": clock, "reviewed": rows, "next_review": rows + 16}
+    columns = {"held": np.zeros(width), "frequent": list(range(sum(width))), "records": np.empty(0)}
+    return old | columns | {"tally": tally | added, "gaps": []}
