@@ -110,9 +110,9 @@ def test_the_command_starts_a_local_cluster(table, parts):
 @pytest.mark.skipif(os.name != "posix", reason="needs process groups")
 def test_ctrl_c_ends_a_local_cluster_quietly_and_leaves_no_file(parts, tmp_path):
     script = (
-        "import os, signal, time, steepest.cli, steepest.tables.fitting as fitting\n"
+        "import os, signal, time, steepest.cli, steepest.tables.training as training\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"  # a background job ignores it
-        "fitting.fit_rows = lambda *_, **__: (os.killpg(0, signal.SIGINT), time.sleep(60))\n"
+        "training.fit_rows = lambda *_, **__: (os.killpg(0, signal.SIGINT), time.sleep(60))\n"
         "steepest.cli.main()"
     )
     (scratch := tmp_path / "scratch").mkdir()

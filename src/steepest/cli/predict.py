@@ -19,12 +19,16 @@ def predict(
     model: ModelPath,
     files: Files,
     output: Annotated[
-        str | None, Option("--output", "-o", metavar="FILE", help="Write the CSV here.")
+        str | None,
+        Option("--output", "-o", metavar="FILE", help="Write here, and not to standard output."),
     ] = None,
+    as_json: Annotated[
+        bool, Option("--json", help="Write JSON Lines, as -o does for a .jsonl or .ndjson file.")
+    ] = False,
     **options: Any,
 ) -> None:
-    """Write a prediction for each row of a table, as CSV. Classes get their probabilities too."""
-    from steepest.cli.csv_output import write_csv
+    """Write a prediction for each row of a table. Classes get their probabilities too."""
+    from steepest.cli.output import write_csv, write_json_lines
     from steepest.files import replacing
     from steepest.tables.columns.reader import Log
     from steepest.tables.formats.sources import paths
@@ -36,9 +40,11 @@ def predict(
     if output is not None:
         check_output(output, [model, *paths(files)])
     batches = loaded.predictions(files, Reading(**options), log, keep, level)
+    as_json |= (output or "").lower().endswith((".jsonl", ".ndjson"))
+    write = write_json_lines if as_json else write_csv
     if output is None:
-        write_csv(batches, sys.stdout.buffer)
+        write(batches, sys.stdout.buffer)
     else:
         with progress_bar(), replacing(output) as file:
-            write_csv(batches, file)
+            write(batches, file)
     tell(*log.read, *log.notes)

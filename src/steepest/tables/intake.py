@@ -59,6 +59,12 @@ class Intake:
         chosen, survey = found.chosen, found.survey
         return cls(chosen, positions, found.notations, survey, found.batches, found.left_out)
 
+    def gathered(self, room: int) -> Self:
+        """The same rows in this process's memory, where many small fits of them cost least."""
+        unused = self.left_out.keys() - {self.chosen.split_by}
+        batches = self.batches.changed(partial(_without, unused)).total(list)
+        return replace(self, batches=_Spooled(batches, room))
+
 
 @contextmanager
 def read(source: Source, options: Options, log: Log, status: Status) -> Iterator[Intake]:
@@ -100,7 +106,7 @@ def blocks(table: Table, settings: Settings, batches: Iterable[pl.DataFrame]) ->
 
 @dataclass(frozen=True)
 class _Spooled:
-    spool: Spool[pl.DataFrame]
+    spool: Iterable[pl.DataFrame]
     room: int
     """The bytes that are left for the rows as numbers."""
     steps: tuple[Callable[[Iterable[pl.DataFrame]], Iterator[pl.DataFrame]], ...] = ()
@@ -133,6 +139,10 @@ class _Spooled:
 
     def _then(self, step: Callable[[Iterable[pl.DataFrame]], Iterator[pl.DataFrame]]) -> Self:
         return replace(self, steps=(*self.steps, step))
+
+
+def _without(names: set[str], batch: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame([cells for cells in batch if cells.name not in names])
 
 
 def _few_passes(settings: Settings) -> bool:

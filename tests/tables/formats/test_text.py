@@ -148,9 +148,14 @@ def test_in_json_lines_a_lacking_key_is_a_gap_and_a_list_may_be_ignored(write):
     [
         (b'{"area": 1', "is not one JSON object"),
         (b"[1]", "is not one"),
-        (b'{"new": 1}', "has the key 'new'"),
     ],
 )
 def test_a_bad_json_line_is_named(line, message, flats_table, write, weights):
     with pytest.raises(ValueError, match=f"line 61 {message}"):
         weights(write(json_lines(flats_table) + line))
+
+
+@pytest.mark.usefixtures("small_batches")
+def test_a_key_that_first_comes_late_is_named(flats_table, write):
+    path = write(json_lines(flats_table) + json_lines(flats_table.with_columns(new=1)))
+    assert "without 'new', first seen in line 61" in str(steepest.fit(path, "price", holdout=0))

@@ -45,10 +45,9 @@ def _batches(
             records = _records(lines[start : start + RECORDS_AT_ONCE], first + start, sheet)
             for line, record in records.items():
                 if not known.issuperset(record):
-                    raise ValueError(
-                        f"{sheet.place(line)} has the key {min(record.keys() - known)!r}, which "
-                        "no line in the first megabyte has. Give it to the first line, as null."
-                    )
+                    late = f"without {names.listing(sorted(record.keys() - known))}"
+                    sheet.notes.append(f"{late}, first seen in line {line:,} and not near the top")
+                    known.update(record)
             columns = {
                 name: cells.column([record.get(key) for record in records.values()], decimal)
                 for name, key in zip(sheet.columns, keys, strict=True)

@@ -1,6 +1,6 @@
 """From a fitted model to the account of how good it is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from steepest.errors import DivergenceError
 from steepest.model.fitted import Model
@@ -34,6 +34,10 @@ class Examination:
 
     def account(self, fitted: TableModel, training: Sums, left_out: dict[str, str]) -> Account:
         """Score a model that was fitted on all of the intake, and look for its faults."""
+        intake = self.intake.gathered(self.options.room) if _quick(fitted.model) else self.intake
+        return replace(self, intake=intake)._account(fitted, training, left_out)
+
+    def _account(self, fitted: TableModel, training: Sums, left_out: dict[str, str]) -> Account:
         options, quick, ordered_by = (
             self.options,
             _quick(fitted.model),
