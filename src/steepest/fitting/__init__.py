@@ -33,7 +33,7 @@ def fit_rows(
 def fit_problem(problem: Problem, start: Start | None = None) -> Model:
     with serial_blas, np.errstate(all="ignore"):
         if least_squares.applies(problem):
-            return least_squares.fit(problem)
+            return least_squares.LeastSquares(problem).fit()
         from steepest.fitting import iterative  # It loads Numba, which least squares does without.
 
         return iterative.fit(problem, start or Start())

@@ -1,18 +1,21 @@
 """The direct fit of least squares: Gram matrix, then QR and SVD if the data calls for them."""
 
-from functools import reduce
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any, TypeVar
 
 import numpy as np
 
 from steepest.fitting import notes
 from steepest.fitting.problem import Problem, finished_model
 from steepest.inference.uncertainty import Uncertainty
-from steepest.linalg.factor import MATRIX_LIMIT
+from steepest.linalg.factor import MATRIX_LIMIT, Factor
 from steepest.model.fitted import INFERENCE_LIMIT, Model
 from steepest.objective import GAP_FLOOR
 from steepest.objective.coordinates import Coordinates
 from steepest.rows.base import Rows
+from steepest.rows.block import Block
 from steepest.rows.moments import Gram, Moments, Triangle
 from steepest.rows.threads import add
 from steepest.settings import Direct
@@ -20,6 +23,8 @@ from steepest.solvers.least_squares import NormalEquations, Solution, with_least
 from steepest.solvers.refinement import needs_refining, refine
 from steepest.solvers.results import Report
 from steepest.types import EPSILON
+
+Form = TypeVar("Form", bound=Moments)
 
 # A wide table of up to this many values is decomposed whole; a larger one is iterated on.
 _WIDE_VALUES = 2**22
@@ -38,28 +43,50 @@ def applies(problem: Problem) -> bool:
     return plain and _is_wide(rows) and rows.n_values <= _WIDE_VALUES
 
 
-def fit(problem: Problem) -> Model:
-    rows, settings, names = problem.rows, problem.settings, problem.names
-    assert isinstance(settings, Direct)
-    l1, l2, path = settings.l1, 0.0 if settings.l2 == "auto" else settings.l2, None
-    moments: Moments
-    if "cv" in (l1, l2):
-        from steepest.solvers.cross_validation import MomentFolds, fold_moments
+class LeastSquares:
+    """Fits the targets of a problem. They share the pass for the moments, and the factor."""
 
-        folds = fold_moments(rows, names)
-        moments = reduce(add, folds) or Gram.of(rows)
-        problem.check(moments)
-        coordinates = Coordinates.of(moments.as_fitted(settings.fit_intercept), settings)
-        l1, l2, path = MomentFolds(folds, coordinates, settings.fit_intercept).choose(l1, l2)
-    else:
-        moments = (Triangle if _is_wide(rows) else Gram).of(rows, names)
-        problem.check(moments)
+    def __init__(self, problem: Problem) -> None:
+        assert isinstance(problem.settings, Direct)
+        self._settings, self._rows = problem.settings, problem.rows.map(Block.less_offset)
+        self._problem, names = replace(problem, rows=self._rows), problem.names
+        self._factors: dict[float, Factor] = {}
+        self._folds: Sequence[Gram | None] = ()
+        self._moments: Moments
+        if "cv" in (self._settings.l1, self._settings.l2):
+            from steepest.solvers.cross_validation import fold_moments
 
-    fields = {"n_rows": rows.n_rows, "l1": float(l1), "l2": float(l2), "path": path}
-    model = from_moments(moments, settings, names, rows, **fields)
-    model = model or from_moments(Triangle.of(rows), settings, names, rows, **fields)
-    assert model is not None
-    return model
+            self._folds = fold_moments(self._rows, names)
+            self._moments = reduce(add, self._folds) or Gram.of(self._rows)
+        else:
+            self._moments = (Triangle if _is_wide(self._rows) else Gram).of(self._rows, names)
+
+    def fit(self, target: int = 0) -> Model:
+        problem, settings = self._problem.with_target(target), self._settings
+        moments = self._of_target(self._moments, target)
+        problem.check(moments)
+        l1, l2, path = settings.l1, 0.0 if settings.l2 == "auto" else settings.l2, None
+        if self._folds:
+            from steepest.solvers.cross_validation import MomentFolds
+
+            folds = [fold and self._of_target(fold, target) for fold in self._folds]
+            coordinates = Coordinates.of(moments.as_fitted(settings.fit_intercept), settings)
+            l1, l2, path = MomentFolds(folds, coordinates, settings.fit_intercept).choose(l1, l2)
+
+        fields = {"n_rows": self._rows.n_rows, "l1": float(l1), "l2": float(l2), "path": path}
+        solve = partial(from_moments, settings=settings, names=problem.names, rows=problem.rows)
+        model = solve(moments, factors=self._factors, **fields)
+        if model is None:
+            self._moments, self._factors = Triangle.of(self._rows), {}
+            model = solve(self._of_target(self._moments, target), factors=self._factors, **fields)
+        assert model is not None
+        return model
+
+    def _of_target(self, moments: Form, target: int) -> Form:
+        if self._problem.n_targets == 1:
+            return moments
+        d = self._rows.n_columns
+        return moments.with_columns(np.append(np.arange(d), d + target))
 
 
 def from_moments(
@@ -67,11 +94,13 @@ def from_moments(
     settings: Direct,
     names: tuple[str, ...] | None,
     rows: Rows | None,
+    factors: dict[float, Factor] | None = None,
     **fields: Any,
 ) -> Model | None:
     """The fit that the moments give, checked and refined on the rows if they are still at hand.
 
     `fields` holds `n_rows`, `l1` and `l2`. None means that the rows call for a `Triangle`.
+    In `factors`, fits of the same columns leave each other theirs, by `l2`.
     """
     fitted = moments.as_fitted(settings.fit_intercept)
     coordinates = Coordinates.of(fitted, settings, fields["l2"])
@@ -79,9 +108,12 @@ def from_moments(
         NormalEquations(fitted, coordinates),
         coordinates.penalty(fields["l1"], fields["l2"]),
     )
-    solution = equations.solve(penalty, rows)
+    factors = {} if factors is None else factors
+    solution = equations.solve(penalty, rows, factors.get(fields["l2"]))
     if solution is None:
         return None
+    if penalty.smooth:
+        factors[fields["l2"]] = solution.factor
     short = _gap(solution) > settings.tol
     if rows and not penalty.has_l1 and (short or needs_refining(solution, equations, rows)):
         solution = refine(solution, equations, penalty, rows, settings.fit_intercept)

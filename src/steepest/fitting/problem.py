@@ -1,7 +1,8 @@
 """What is to be fitted, and the checks and notes that every solver shares."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from steepest.objective.coordinates import Coordinates
 from steepest.objective.standardizer import Standardizer
 from steepest.rows.arrays import as_numbers, refuse_non_finite
 from steepest.rows.base import Rows
+from steepest.rows.block import Block
 from steepest.rows.moments import Moments
 from steepest.settings import Settings
 from steepest.solvers.results import Report
@@ -29,6 +31,14 @@ class Problem:
     names: tuple[str, ...] | None = None
     classes: Array | None = None
     progress: Progress | None = None
+    n_targets: int = 1
+
+    def with_target(self, target: int) -> "Problem":
+        """The problem of one of the targets."""
+        if self.n_targets == 1:
+            return self
+        rows = self.rows.map(partial(Block.with_target, target=target))
+        return replace(self, rows=rows, n_targets=1)
 
     def check(self, moments: Moments) -> None:
         """Refuse what no solver could fit, from the moments of [X y] about their mean."""

@@ -80,7 +80,7 @@ def set_up(problem: Problem) -> Setup:
     if settings.classifies:
         rows, counts, class_weights = _weigh_classes(problem)
     if settings.family.degree:
-        rows = rows.map(_less_offset)
+        rows = rows.map(Block.less_offset)
     about_mean = Variances.of(rows.map(partial(_admitted, settings.family)), problem.names)
     problem.check(about_mean)
     moments = about_mean.as_fitted(settings.fit_intercept)
@@ -163,10 +163,6 @@ def _with_cell_sizes(
 def _admitted(family: Family, block: Block) -> Block:
     family.check_target(block.y, block.start)
     return block
-
-
-def _less_offset(block: Block) -> Block:
-    return block if block.offset is None else replace(block, y=block.y - block.offset, offset=None)
 
 
 def _made_robust(

@@ -108,6 +108,15 @@ def as_target(y: Any, length: int) -> Array:
     return np.ascontiguousarray(y, np.float32 if y.dtype == np.float32 else np.float64)
 
 
+def as_targets(y: Any, length: int) -> Array:
+    """As `as_target`, or rows × targets if y has several columns."""
+    y = as_numbers(y, "y")
+    if y.ndim != 2 or y.shape[1] < 2:
+        return as_target(y, length)
+    as_vector(y[:, 0], "y", length)
+    return y if y.dtype == np.float32 else y.astype(np.float64, copy=False)
+
+
 def as_weights(weights: Any, length: int, first_row: int = 0) -> Array | None:
     if weights is None:
         return None

@@ -83,7 +83,8 @@ class MemoryRows(Rows):
         yield self._whole
 
     def map(self, change: Callable[[Block], Block]) -> Rows:
-        return MemoryRows([change(block) for block in self._given])
+        changed = [change(block) for block in self._given]
+        return self if changed == list(self._given) else MemoryRows(changed)
 
     @cached_property
     def _whole(self) -> Block:

@@ -26,6 +26,7 @@ class Block:
     X: Storage | Matrix
     """A `Storage`; an array or a CSR matrix is put into one."""
     y: Array
+    """Rows × targets if there are several, which only moments and `with_target` take."""
     weight: Array | None = None
     start: int = 0
     _: KW_ONLY
@@ -93,6 +94,16 @@ class Block:
     def reweighted(self, factor: Array) -> "Block":
         weight = factor if self.weight is None else factor * self.weight
         return replace(self, weight=weight.astype(np.float64, copy=False))
+
+    def less_offset(self) -> "Block":
+        """With the offset taken from the targets: to a loss of the residual, that is the same."""
+        if self.offset is None:
+            return self
+        return replace(self, y=(self.y.T - self.offset).T, offset=None)
+
+    def with_target(self, target: int) -> "Block":
+        """With one of several targets."""
+        return replace(self, y=self.y[:, target])
 
     def with_columns(self, columns: Array) -> "Block":
         return replace(self, X=self.X.with_columns(columns))

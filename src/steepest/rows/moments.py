@@ -48,7 +48,7 @@ class Moments:
         typical = _typical_row(block)
         shift = typical.copy()
         if block.X.sparse:
-            shift[:-1] = 0
+            shift[: block.n_columns] = 0
         unit = None
         # Nearly always the first try is good. Each further one mends the units or the shift.
         for _ in range(4):
@@ -95,6 +95,11 @@ class Moments:
         zero = np.zeros(len(unit))
         return replace(self, mean=zero, mean_rest=zero, unit=unit, second=second)
 
+    def with_columns(self, columns: Array) -> Self:
+        """Those of some of the columns of [X y]."""
+        vectors = (values[columns] for values in (self.mean, self.mean_rest, self.unit))
+        return type(self)(self.weight, *vectors, self._take(self.second, columns))
+
     def standardized(self, scale: Array) -> Array:
         """`second` for columns divided by `scale`, and for weights that sum to 1."""
         return self._rescale(self.second, self.unit / scale / np.sqrt(self.weight))
@@ -116,6 +121,10 @@ class Moments:
     @staticmethod
     def _rescale(second: Array, factor: Array) -> Array:
         raise NotImplementedError
+
+    @staticmethod
+    def _take(second: Array, columns: Array) -> Array:
+        return second[..., columns]
 
     @staticmethod
     def _merge(a: Array, b: Array, row: Array) -> Array:
@@ -172,6 +181,10 @@ class Gram(Moments):
         return second * factor * factor[:, None]
 
     @staticmethod
+    def _take(second: Array, columns: Array) -> Array:
+        return second.take(columns, axis=0).take(columns, axis=1)
+
+    @staticmethod
     def _merge(a: Array, b: Array, row: Array) -> Array:
         merged = row[:, None] * row
         merged += a
@@ -219,8 +232,7 @@ def _typical_row(block: Block) -> Array:
     """In each column of [X y], the middle one of three values that have weight."""
     live = range(len(block)) if block.weight is None else np.flatnonzero(block.weight)
     three = block[np.array([live[0], live[len(live) // 2], live[-1]])]
-    values = np.empty((3, block.n_columns + 1))
-    values[:, :-1], values[:, -1] = three.dense(), three.y
+    values = np.concatenate([three.dense(), three.y.reshape(3, -1)], axis=1, dtype=np.float64)
     values.sort(axis=0)
     return values[1]
 
@@ -236,7 +248,7 @@ def _units(block: Block, shift: Array, squares: Array, names: Sequence[str] | No
     else:
         live = slice(None)  # type: ignore[assignment]
     reach = np.zeros(len(shift))
-    reach[-1] = np.abs(block.y[live] - shift[-1]).max()
+    reach[block.n_columns :] = np.abs(block.y[live] - shift[block.n_columns :]).max(axis=0)
     if len(columns):
         reach[columns] = block.X.reach(columns, shift, live)
     unit = _unit_for(reach)

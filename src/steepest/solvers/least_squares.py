@@ -76,12 +76,17 @@ class NormalEquations:
         rest[-1] = math.sqrt(max(self.gram[-1, -1] - top[:, -1] @ top[:, -1], 0))
         return np.vstack([top, rest])
 
-    def solve(self, penalty: Penalty, rows: Rows | None = None) -> Solution | None:
-        """The optimum; None if the rows show that it takes a `Triangle`."""
+    def solve(
+        self, penalty: Penalty, rows: Rows | None = None, factor: Factor | None = None
+    ) -> Solution | None:
+        """The optimum; None if the rows show that it takes a `Triangle`.
+
+        `factor` is that of a solution for another target, under the same ridge.
+        """
         slopes = penalty[np.s_[1:]]
         if penalty.has_l1:
             return self._solve_lasso(slopes)
-        factor = self.factor(slopes.l2 if penalty.has_l2 else None, rows)
+        factor = factor or self.factor(slopes.l2 if penalty.has_l2 else None, rows)
         if factor is None:
             return None
         if self._rooted:
