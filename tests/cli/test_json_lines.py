@@ -1,4 +1,4 @@
-"""JSON Lines in and out of `steepest predict`."""
+"""JSON Lines in and out of the commands."""
 
 import json
 from pathlib import Path
@@ -45,3 +45,12 @@ def test_a_bad_record_is_named(line, message, capsys):
     Path("in.jsonl").write_text(line)
     assert run(["predict", "model.json", "in.jsonl", "--json"]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_learn_skips_a_bad_line_and_takes_the_others(capsys):
+    lines = [json.dumps({"x": k % 7, "y": 2 * (k % 7) + k % 3}) for k in range(40)]
+    Path("in.jsonl").write_text("\n".join([*lines[:5], "{broken", *lines[5:]]))
+    assert run(["learn", "in.jsonl", "--target", "y", "-o", "new.json", "--json"]) == 0
+    out, err = capsys.readouterr()
+    assert (json.loads(out)["learned"], json.loads(out)["skipped"]) == (40, 1)
+    assert "line 6 is not one JSON object" in err

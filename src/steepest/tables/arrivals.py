@@ -12,11 +12,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import chain
 
 import polars as pl
 
-from steepest.tables.formats import delimited, layout, libsvm
+from steepest.tables.formats import delimited, layout, libsvm, records
 from steepest.tables.formats.sheet import BLANKS, LINE, Sheet
 from steepest.tables.formats.sources import is_text, sheets, title
 from steepest.tables.formats.text import open_text
@@ -112,23 +113,26 @@ def _sheet(lots: Iterator[list[str]], name: str, reading: Reading, skip: Skip) -
             break
     head[:1] = [line.removeprefix("\ufeff") for line in head[:1]]
     text = "\n".join(head[: top + layout.SAMPLE_ROWS]).encode()
+    if reading.separator is None and records.recognizes(text):
+        found = records.Records(head, name, reading)
+        found.sheet.batches = _batches(found.batch, chain([head], lots), 1, skip)
+        return found.sheet
     if reading.separator is None and libsvm.recognizes(text):
         sheet = libsvm.read(iter(()), name)
-        sheet.batches = _batches(sheet, chain([head], lots), 1, skip)
+        sheet.batches = _batches(partial(_libsvm, sheet), chain([head], lots), 1, skip)
         return sheet
     sheet = delimited.read(text, iter(()), name, reading)
     rows = [_cells(line, sheet) for line in head[top : top + layout.SAMPLE_ROWS]]
     top += layout.locate(rows, name, reading.header, guess_top=reading.skip is None)[1]
-    sheet.batches = _batches(sheet, chain([head[top:]], lots), top + 1, skip)
+    sheet.batches = _batches(partial(_delimited, sheet), chain([head[top:]], lots), top + 1, skip)
     return sheet
 
 
 def _batches(
-    sheet: Sheet, lots: Iterator[list[str]], first: int, skip: Skip
+    parse: Callable[..., pl.DataFrame], lots: Iterator[list[str]], first: int, skip: Skip
 ) -> Iterator[pl.DataFrame]:
     for lines in lots:
-        parse = _libsvm if sheet.target else _delimited
-        yield parse(sheet, lines, first, skip) if lines else pl.DataFrame()
+        yield parse(lines, first, skip) if lines else pl.DataFrame()
         first += len(lines)
 
 

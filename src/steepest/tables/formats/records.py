@@ -1,6 +1,6 @@
 """JSON Lines: an object on each line, whose keys name the columns."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -13,6 +13,7 @@ from steepest.tables.formats.sheet import LINE, Sheet
 from steepest.tables.options import Reading
 
 Record = dict[str, Any]
+Lines = Sequence[bytes | str]
 
 # As Python objects, records take about ten times the memory of their text.
 RECORDS_AT_ONCE = 10_000
@@ -27,42 +28,55 @@ def recognizes(head: bytes) -> bool:
 
 
 def read(head: bytes, chunks: Iterator[bytes], name: str, reading: Reading) -> Sheet:
-    """Return the sheet whose columns are the keys that occur in `head`. A lacking key is a gap."""
-    sheet = Sheet(name, [], notes=["JSON Lines"])
-    keys = list(dict.fromkeys(chain.from_iterable(_records(head.split(b"\n"), 1, sheet).values())))
-    sheet.columns = names.tidy(keys)
-    sheet.batches = _batches(sheet, keys, chain([head], chunks), reading.decimal)
-    return sheet
+    """Return the sheet whose text is `head` and then `chunks`."""
+    records = Records(head.split(b"\n"), name, reading)
+    records.sheet.batches = _batches(records, chain([head], chunks))
+    return records.sheet
 
 
-def _batches(
-    sheet: Sheet, keys: list[str], chunks: Iterator[bytes], decimal: str | None
-) -> Iterator[pl.DataFrame]:
-    first, known = 1, set(keys)
+class Records:
+    """The columns are the keys that occur in the first lines. A record that lacks one has a gap."""
+
+    def __init__(self, head: Lines, name: str, reading: Reading) -> None:
+        self.sheet, self._decimal = Sheet(name, [], notes=["JSON Lines"]), reading.decimal
+        found = self._decoded(head, 1, lambda _: None).values()
+        self._keys = list(dict.fromkeys(chain.from_iterable(found)))
+        self._seen, self.sheet.columns = set(self._keys), names.tidy(self._keys)
+
+    def batch(self, lines: Lines, first: int, bad: Callable[[str], None]) -> pl.DataFrame:
+        """Return the cells of some lines. `bad` is told of each that is no record."""
+        records = self._decoded(lines, first, bad)
+        for line, record in records.items():
+            if not self._seen.issuperset(record):
+                late = f"without {names.listing(sorted(record.keys() - self._seen))}"
+                self.sheet.notes.append(f"{late}, first seen in line {line:,} and not near the top")
+                self._seen.update(record)
+        columns = {
+            name: cells.column([record.get(key) for record in records.values()], self._decimal)
+            for name, key in zip(self.sheet.columns, self._keys, strict=True)
+        }
+        return pl.DataFrame(columns | {LINE: pl.Series(list(records), dtype=pl.Int64)})
+
+    def _decoded(self, lines: Lines, first: int, bad: Callable[[str], None]) -> dict[int, Record]:
+        """Return the object on each line that is not blank, by the line's number."""
+        records = {}
+        for number, line in enumerate(lines, first):
+            try:
+                if line.strip():
+                    records[number] = _decode(line)
+            except (ValueError, msgspec.DecodeError, RecursionError) as error:
+                bad(f"{self.sheet.place(number)} is not one JSON object: {error}")
+        return records
+
+
+def _batches(records: Records, chunks: Iterator[bytes]) -> Iterator[pl.DataFrame]:
+    first = 1
     for chunk in chunks:
         lines = chunk.removesuffix(b"\n").split(b"\n")
         for start in range(0, len(lines), RECORDS_AT_ONCE):
-            records = _records(lines[start : start + RECORDS_AT_ONCE], first + start, sheet)
-            for line, record in records.items():
-                if not known.issuperset(record):
-                    late = f"without {names.listing(sorted(record.keys() - known))}"
-                    sheet.notes.append(f"{late}, first seen in line {line:,} and not near the top")
-                    known.update(record)
-            columns = {
-                name: cells.column([record.get(key) for record in records.values()], decimal)
-                for name, key in zip(sheet.columns, keys, strict=True)
-            }
-            yield pl.DataFrame(columns | {LINE: pl.Series(list(records), dtype=pl.Int64)})
+            yield records.batch(lines[start : start + RECORDS_AT_ONCE], first + start, _refuse)
         first += len(lines)
 
 
-def _records(lines: list[bytes], first: int, sheet: Sheet) -> dict[int, Record]:
-    """Return the object on each line that is not blank, by the line's number."""
-    records = {}
-    for number, line in enumerate(lines, first):
-        try:
-            if line.strip():
-                records[number] = _decode(line)
-        except (ValueError, msgspec.DecodeError, RecursionError) as error:
-            raise ValueError(f"{sheet.place(number)} is not one JSON object: {error}.") from None
-    return records
+def _refuse(fault: str) -> None:
+    raise ValueError(f"{fault}.")
