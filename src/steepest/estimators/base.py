@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -21,7 +22,7 @@ from steepest.model.fitted import Model
 from steepest.objective.families import FAMILIES, loss_names
 from steepest.parameters.declaration import defaults
 from steepest.rows.alignment import refuse_misaligned
-from steepest.rows.arrays import as_matrix, as_target, as_vector, as_weights
+from steepest.rows.arrays import as_matrix, as_offset, as_target, as_vector, as_weights
 from steepest.rows.base import MemoryRows
 from steepest.rows.cluster import is_dask
 from steepest.rows.frames import column_labels, column_names, is_frame
@@ -78,9 +79,9 @@ class Estimator(Displayed, BaseEstimator):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self._model
 
-    def predict(self, X: Any) -> Array:
-        """The predicted target, or label, of each row."""
-        return self._apply(Model.predict, X)
+    def predict(self, X: Any, offset: Any = None) -> Array:
+        """The predicted target, or label, of each row. A fit with an offset needs one here too."""
+        return self._apply(Model.predict, X, offset)
 
     def summary(self, level: float = 0.95) -> Summary:
         """The coefficients with standard errors, tests and confidence intervals."""
@@ -104,13 +105,17 @@ class Estimator(Displayed, BaseEstimator):
         estimator._model = model
         return estimator
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, start: Start | None = None) -> Self:
-        model = fit_problem(self._problem(X, y, sample_weight), start)
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any, offset: Any, start: Start | None = None
+    ) -> Self:
+        return self._adopt(fit_problem(self._problem(X, y, sample_weight, offset), start), offset)
+
+    def _adopt(self, model: Model, offset: Any) -> Self:
         model.report.warn()
-        self._model = model
+        self._model = model if offset is None else replace(model, has_offset=True)
         return self
 
-    def _problem(self, X: Any, y: Any, sample_weight: Any) -> Problem:
+    def _problem(self, X: Any, y: Any, sample_weight: Any, offset: Any = None) -> Problem:
         settings = self._settings()
         if y is None:
             raise ValueError(
@@ -124,26 +129,29 @@ class Estimator(Displayed, BaseEstimator):
             from steepest.rows.cluster.rows import refuse_serial
 
             refuse_serial(settings)
-            rows, classes = rows_of(X, y, sample_weight, self._classifies)
+            rows, classes = rows_of(X, y, sample_weight, self._classifies, offset)
             return Problem(rows, settings, column_names(X), classes)
-        refuse_misaligned(X=X, y=y, sample_weight=sample_weight)
+        refuse_misaligned(X=X, y=y, sample_weight=sample_weight, offset=offset)
         matrix = as_matrix(X)
         n_rows = matrix.shape[0]
         weight, classes = as_weights(sample_weight, n_rows), None
         if self._classifies:
             classes, y = encode_labels(as_vector(y, "y", n_rows), weight)
-        in_memory = MemoryRows.of(matrix, as_target(y, n_rows), weight)
+        in_memory = MemoryRows.of(
+            matrix, as_target(y, n_rows), weight, offset=as_offset(offset, n_rows)
+        )
         return Problem(in_memory, settings, column_names(X), classes)
 
-    def _apply(self, method: Callable[[Model, Any], Any], X: Any) -> Any:
+    def _apply(self, method: Callable[..., Any], X: Any, offset: Any) -> Any:
         """A method of the model on X; lazily, if X is a Dask collection."""
         model = self.model_
         if not is_dask(X):
-            return method(model, self._same_columns(X))
+            refuse_misaligned(X=X, offset=offset)
+            return method(model, self._same_columns(X), offset=offset)
         from steepest.rows.cluster.outputs import lazily
 
         self._same_columns(X._meta)
-        return lazily(partial(method, model), X)
+        return lazily(partial(method, model), X, offset)
 
     def _settings(self) -> Settings:
         values = {name: getattr(self, name) for name in self._parameters}
@@ -190,15 +198,17 @@ class Regressor(RegressorMixin, Estimator):
     intercept_se_ = fitted(lambda model: float(model.standard_errors()[0, 0]), "In raw units.")
     delta_ = fitted(lambda model: model.delta, "In the target's units.", "for the Huber loss")
 
-    def predict_interval(self, X: Any, level: float = 0.95) -> tuple[Array, Array]:
+    def predict_interval(
+        self, X: Any, level: float = 0.95, offset: Any = None
+    ) -> tuple[Array, Array]:
         """(low, high), between which each new row's target falls with probability `level`."""
-        return self._apply(partial(Model.predict_interval, level=level), X)
+        return self._apply(partial(Model.predict_interval, level=level), X, offset)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """R², as in scikit-learn."""
         if not is_dask(X):
             refuse_misaligned(X=X, y=y, sample_weight=sample_weight)
-        return r2(y, self.predict(X), sample_weight)
+        return r2(y, self.predict(X, offset), sample_weight)
 
 
 def has_probabilities(estimator: "Classifier") -> bool:
@@ -218,21 +228,22 @@ class Classifier(ClassifierMixin, Estimator):
     coef_se_ = fitted(lambda model: model.standard_errors()[:, 1:], "NaN where not determined.")
     intercept_se_ = fitted(lambda model: model.standard_errors()[:, 0], "In raw units.")
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Any, offset: Any = None) -> Array:
         """Each row's score for the second of two classes, or for each of three or more."""
-        scores = self._apply(Model.scores, X)
+        scores = self._apply(Model.scores, X, offset)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     @available_if(has_probabilities)
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, offset: Any = None) -> Array:
         """Each row's probability for each of `classes_`."""
-        return self._apply(Model.predict_proba, X)
+        return self._apply(Model.predict_proba, X, offset)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The share of the rows that get their own label, as in scikit-learn."""
         if not is_dask(X):
             refuse_misaligned(X=X, y=y, sample_weight=sample_weight)
-        chosen = self._apply(
-            lambda model, part: model.settings.family.predict(model.scores(part)), X
-        )
-        return accuracy(y, chosen, self.classes_, sample_weight)
+        return accuracy(y, self._apply(_winners, X, offset), self.classes_, sample_weight)
+
+
+def _winners(model: Model, X: Any, offset: Any) -> Array:
+    return model.settings.family.predict(model.scores(X, offset))

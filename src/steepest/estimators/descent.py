@@ -20,9 +20,11 @@ class Descending(Estimator):
         sample_weight: Any = None,
         coef_init: Any = None,
         intercept_init: Any = None,
+        *,
+        offset: Any = None,
     ) -> Self:
         """Fit from the given raw weights, or from zero in the coordinates of the objective."""
-        return self._fit(X, y, sample_weight, Start(coef_init, intercept_init))
+        return self._fit(X, y, sample_weight, offset, Start(coef_init, intercept_init))
 
 
 @configurable

@@ -14,14 +14,14 @@ class Solving(Estimator):
 
     path_ = fitted(lambda model: model.path, "The penalties tried.", "with l1='cv' or l2='cv'")
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Find the optimum, to within `tol`."""
-        return self._fit(X, y, sample_weight)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
+        """Find the optimum, to within `tol`. An offset is added to each row's score."""
+        return self._fit(X, y, sample_weight, offset)
 
 
 @configurable
 class LinearRegressor(Solving, Regressor, Regression, Iterations):
-    """Least squares, ridge, lasso, elastic net or Huber regression, solved directly.
+    """Least squares, ridge, lasso, robust regression or a generalized linear model, directly.
 
     >>> model = LinearRegressor().fit([[1], [2], [3], [4]], [3, 5, 7, 9])
     >>> model.intercept_, model.coef_
@@ -31,15 +31,13 @@ class LinearRegressor(Solving, Regressor, Regression, Iterations):
     rank_ = fitted(lambda model: model.spectrum[0], "Of the centred and scaled columns.")
     singular_values_ = fitted(lambda model: model.spectrum[1], "Of the same, largest first.")
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
         """Become the exact fit of these rows and all before them, those of `fit` included."""
         before = self.model_ if self.__sklearn_is_fitted__() else None
         if before:
+            before.require_offset(offset)
             X = before.checked(self._same_columns(X))
-        model = extend(before, self._problem(X, y, sample_weight))
-        model.report.warn()
-        self._model = model
-        return self
+        return self._adopt(extend(before, self._problem(X, y, sample_weight, offset)), offset)
 
 
 @configurable

@@ -12,7 +12,7 @@ from steepest.kernels.stream_state import Checkpoint
 from steepest.linalg.factor import MATRIX_LIMIT
 from steepest.objective.coordinates import Coordinates
 from steepest.objective.standardizer import Standardizer
-from steepest.rows.arrays import as_matrix, refuse_non_finite
+from steepest.rows.arrays import as_matrix, as_offset, refuse_non_finite
 from steepest.rows.base import MemoryRows
 from steepest.rows.block import Block
 from steepest.rows.moments import Moments
@@ -27,14 +27,15 @@ INFERENCE_LIMIT = 1025
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Model:
-    """Scores are X·coefᵀ + intercept, in raw units, with one output unless there are three
-    classes or more."""
+    """Scores are X·coefᵀ + intercept + offset, in raw units, with one output unless there are
+    three classes or more."""
 
     settings: Settings
     names: tuple[str, ...] | None = None
     classes: Array | None = None
     intercept: Array
     coef: Array
+    has_offset: bool = False
     report: Report
     n_rows: int
     weight: float
@@ -78,32 +79,43 @@ class Model:
         family = "Linear" if isinstance(self.settings, Direct) else "GD"
         return family + ("Classifier" if self.settings.classifies else "Regressor")
 
-    def scores(self, X: Any) -> Array:
+    def require_offset(self, offset: Any) -> None:
+        if offset is None and self.has_offset:
+            raise ValueError(
+                "This model was fitted with an offset, so these rows need one too. Pass offset=, "
+                "which is 0 for a unit of exposure."
+            )
+
+    def scores(self, X: Any, offset: Any = None) -> Array:
         """Rows × outputs."""
+        self.require_offset(offset)
         matrix = self.checked(X)
         scores = np.empty((matrix.shape[0], len(self.coef)))
+        rows = MemoryRows.of(matrix, scores, offset=as_offset(offset, len(scores)))
         with np.errstate(all="ignore"):
-            MemoryRows.of(matrix, scores).total(self._fill_scores)
+            rows.total(self._fill_scores)
         return scores
 
-    def predict(self, X: Any) -> Array:
-        found = self.settings.family.predict(self.scores(X))
+    def predict(self, X: Any, offset: Any = None) -> Array:
+        found = self.settings.family.finite_predictions(self.scores(X, offset))
         return found if self.classes is None else self.classes[found]
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, offset: Any = None) -> Array:
         """Rows × classes."""
-        found = self.settings.family.probabilities(self.scores(X))
+        found = self.settings.family.probabilities(self.scores(X, offset))
         lone = self.classes is not None and len(self.classes) == 1  # A stream has just begun.
         return np.ones((len(found), 1)) if lone else found
 
-    def predict_interval(self, X: Any, level: float = 0.95) -> tuple[Array, Array]:
+    def predict_interval(
+        self, X: Any, level: float = 0.95, offset: Any = None
+    ) -> tuple[Array, Array]:
         """Bounds between which a new row's target falls with probability `level`."""
         if self.settings.loss != "squared":
             raise ValueError(
                 f"Prediction intervals need the squared loss, not {self.settings.loss!r}."
             )
         uncertainty, matrix = self._uncertainty(), self.checked(X)
-        quantile, centre = uncertainty.quantile(level), self.predict(X)
+        quantile, centre = uncertainty.quantile(level), self.predict(X, offset)
         errors = MemoryRows.of(matrix, centre).total(
             partial(uncertainty.prediction_errors, self.frame)
         )
@@ -173,6 +185,8 @@ class Model:
         X, scores = block.X, block.y
         X.times(self.coef.T, out=scores)
         scores += self.intercept
+        if block.offset is not None:
+            scores += block.offset[:, None]
         if not np.isfinite(scores).all():
             refuse_non_finite(X, "X", block.start, self.names)
             row = block.start + int(np.isfinite(scores).all(axis=1).argmin())

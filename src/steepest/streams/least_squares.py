@@ -9,6 +9,7 @@ from steepest.fitting.problem import Problem
 from steepest.linalg.factor import MATRIX_LIMIT
 from steepest.model.fitted import INFERENCE_LIMIT, Model
 from steepest.objective.coordinates import Coordinates
+from steepest.rows.block import Block
 from steepest.rows.moments import Moments, Triangle
 from steepest.rows.threads import add, serial_blas
 from steepest.settings import Direct, Settings
@@ -17,7 +18,8 @@ from steepest.solvers.least_squares import NormalEquations
 
 def extend(model: Model | None, problem: Problem) -> Model:
     """The fit of the problem's rows together with those behind `model`."""
-    rows, settings, names = problem.rows, problem.settings, model.names if model else problem.names
+    rows, settings = problem.rows.map(Block.less_offset), problem.settings
+    names = model.names if model else problem.names
     assert isinstance(settings, Direct)
     if settings.loss != "squared" or "cv" in (settings.l1, settings.l2):
         raise ValueError(

@@ -38,6 +38,7 @@ class Document(Part, kw_only=True):
     classes: v1.Labels | None
     intercept: Array
     coef: Array
+    has_offset: bool = False
 
     # What the fit found.
     report: v1.Report

@@ -113,6 +113,19 @@ class Family(_Parameters):
         """The inverse link, or for classes the winner's position, from rows × outputs scores."""
         return scores[:, 0]
 
+    def finite_predictions(self, scores: Array, first_row: int = 0) -> Array:
+        """`predict`, or an error that names the first row whose prediction overflows."""
+        with np.errstate(over="ignore"):
+            found = self.predict(scores)
+        if not (finite := np.isfinite(found)).all():
+            row = int(finite.argmin())
+            raise ValueError(
+                f"The prediction for row {first_row + row} overflows: its score is "
+                f"{scores[row, 0]:.4g}. Look for a value far beyond those of training, or an "
+                "offset that is not a logarithm."
+            )
+        return found
+
     def probabilities(self, scores: Array) -> Array:
         """Rows × classes."""
         raise ValueError(f"The loss {self.name!r} gives no probabilities; 'logistic' does.")

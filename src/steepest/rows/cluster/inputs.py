@@ -1,7 +1,7 @@
 """Dask arrays and data frames, passed as X and the values that go with its rows, as rows."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import accumulate, islice, pairwise
 from typing import Any, NamedTuple
@@ -82,6 +82,25 @@ def rows_of(
     ids = delayed([distinct(np.concatenate(way), "clusters")[0] for way in ways], traverse=False)
     blocks = targets.map(partial(_blocks, classes), x_parts, [ids if ways else []] * len(x_parts))
     return ClusterRows.of(blocks, extents), classes
+
+
+def beside(parts: list[Delayed], lengths: Sequence[float], values: Any, name: str) -> list[Any]:
+    """A task for each partition of X that gives its rows' values. Unknown `lengths` are NaN."""
+    if not np.ndim(values):
+        return [delayed(values)] * len(parts)
+    tasks = partitions_of(values)
+    if np.isnan(lengths).any():
+        if len(tasks) == len(parts):  # Columns of one frame, as a rule, so nothing need be read.
+            return tasks
+        lengths = Partitions(parts).map(_length).gathered()
+    edges = list(accumulate(map(int, lengths), initial=0))
+    own = list(accumulate(Partitions(tasks, len).gathered(), initial=0))
+    pieces = _aligned(name, tasks, own, edges)
+    return [delayed(_stitched)(each or None, n) for each, n in zip(pieces, lengths, strict=True)]
+
+
+def _length(X: Any) -> int:
+    return X.shape[0]
 
 
 def _extent(X: Any, number: int) -> Extent:

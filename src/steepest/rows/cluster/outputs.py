@@ -12,34 +12,40 @@ import numpy as np
 from dask.delayed import delayed
 from dask.highlevelgraph import HighLevelGraph
 
-from steepest.rows.cluster.inputs import partitions_of
+from steepest.rows.alignment import refuse_misaligned
+from steepest.rows.cluster.inputs import beside, partitions_of
 from steepest.rows.cluster.partitions import in_partition
 from steepest.types import Array
 
 
-def lazily(predict: Callable[[Any], Any], X: Any) -> Any:
-    """`predict(X)` as a Dask array, or a tuple of them, with a chunk for each partition of X."""
+def lazily(predict: Callable[..., Any], X: Any, offset: Any = None) -> Any:
+    """`predict(X, offset=offset)` as a Dask array, or a tuple of them, in the partitions of X."""
     # One row shows the result's type and shape, and brings out at once what the model refuses.
-    example = predict(np.zeros((1, *X.shape[1:])))
+    example = predict(np.zeros((1, *X.shape[1:])), offset=None if offset is None else 0.0)
     if isinstance(example, tuple):
-        return tuple(lazily(partial(_side_by_side, predict), X).T)
+        return tuple(lazily(partial(_side_by_side, predict), X, offset).T)
 
     name, rest = f"predict-{uuid4().hex}", example.shape[1:]
     # As a task of its own, the model goes to each worker once.
     model = delayed(partial(_predicted, predict, example[:0]))
     parts: list[Any] = partitions_of(X)
-    tasks: dict[Any, tuple] = {
-        (name, k, *[0] * len(rest)): (call, model.key, part.key, k) for k, part in enumerate(parts)
-    }
-    graph = HighLevelGraph.from_collections(name, tasks, [model, *parts])
     lengths = X.chunks[0] if hasattr(X, "rechunk") else (math.nan,) * len(parts)
+    offsets = beside(parts, lengths, offset, "offset")
+    tasks: dict[Any, tuple] = {
+        (name, k, *[0] * len(rest)): (call, model.key, part.key, its.key, k)
+        for k, (part, its) in enumerate(zip(parts, offsets, strict=True))
+    }
+    graph = HighLevelGraph.from_collections(name, tasks, [model, *parts, *offsets])
     return da.Array(graph, name, (lengths, *zip(rest)), meta=example[:0])
 
 
-def _predicted(predict: Callable[[Any], Array], nothing: Array, X: Any, number: int) -> Array:
+def _predicted(
+    predict: Callable[..., Array], nothing: Array, X: Any, offset: Any, number: int
+) -> Array:
     with in_partition(number):
-        return predict(X) if X.shape[0] else nothing
+        refuse_misaligned(X=X, offset=offset)
+        return predict(X, offset=offset) if X.shape[0] else nothing
 
 
-def _side_by_side(predict: Callable[[Any], tuple[Array, ...]], X: Any) -> Array:
-    return np.column_stack(predict(X))
+def _side_by_side(predict: Callable[..., tuple[Array, ...]], X: Any, offset: Any) -> Array:
+    return np.column_stack(predict(X, offset=offset))
