@@ -3,6 +3,7 @@
 from typing import Any
 
 from steepest.objective.families import FAMILIES, Family, loss_names
+from steepest.objective.optimizers import Optimizer
 from steepest.parameters import ClassWeights, Iterations, Mistakes, Regression, Schedule, Steps
 from steepest.parameters.declaration import DECLARED, frozen
 from steepest.parameters.ranges import Number, Range, among
@@ -73,6 +74,18 @@ class Epochs(Settings, Schedule):
 @frozen
 class Descent(Steps, Epochs):
     """Full-batch, mini-batch or stochastic gradient descent."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.automatic and self.optimizer != "plain":
+            raise ValueError(
+                f"optimizer={self.optimizer!r} needs a number for learning_rate, such as 0.01. "
+                "learning_rate='auto' chooses its own steps and takes no optimizer."
+            )
+
+    @property
+    def update_rule(self) -> Optimizer:
+        return Optimizer.named(self.optimizer, float(self.momentum))
 
 
 @frozen

@@ -22,8 +22,8 @@ from steepest.solvers.perceptron import Perceptron
 from steepest.solvers.quasi_newton import QuasiNewton
 from steepest.solvers.results import Report
 from steepest.solvers.starts import start_newton
+from steepest.solvers.svrg import Svrg
 from steepest.solvers.textbook import Diverged, Textbook
-from steepest.solvers.variance_reduction import VarianceReduced
 from steepest.types import Array
 
 
@@ -77,7 +77,7 @@ def _descent(
         return Textbook(objective, settings, theta, batch, recorder)
     if recorder.keep_path:
         recorder.keep_path = "epoch"  # Steps within an automatic epoch only propose a direction.
-    epochs = VarianceReduced(objective, settings, batch) if batch < objective.rows.n_rows else None
+    epochs = Svrg(objective, settings, batch) if batch < objective.rows.n_rows else None
     theta = objective.flat_model() if cold else objective.coordinates.to_frame(theta)
     theta[:, 1:] *= objective.coordinates.spread > 0
     return (Conjugate if objective.quadratic else QuasiNewton)(objective, theta, epochs)

@@ -28,9 +28,10 @@ def absorb(mean: float, scale: float, x: float, share: float, centred: bool) -> 
 
 
 @helper
-def _kept(scale: float, wider: float) -> float:
-    """The share of a slope that outlasts the widening of its column."""
-    return _TRUSTED_GROWTH * scale / wider if wider > _TRUSTED_GROWTH * scale > 0 else 1.0
+def _kept(rules: Rules, scale: float, wider: float) -> float:
+    """The share of a slope that outlasts the widening of its column. Raw steps keep all."""
+    gives_way = (rules.standardize | rules.step.automatic) & (wider > _TRUSTED_GROWTH * scale > 0)
+    return _TRUSTED_GROWTH * scale / wider if gives_way else 1.0
 
 
 @helper
@@ -62,7 +63,7 @@ def predict(state: State, rules: Rules, x: Array, k: int) -> float:
         mean, scale = frame[MEAN, j + 1], frame[SCALE, j + 1]
         wider = absorb(mean, scale, x[j], 1 / (counters.rows + 1), rules.intercept)[1]
         slope = mix * weights[LAST, k, j + 1] + (1 - mix) * weights[AVERAGE, k, j + 1]
-        score += slope * _kept(scale, wider) * (x[j] - mean)
+        score += slope * _kept(rules, scale, wider) * (x[j] - mean)
     return score
 
 
@@ -88,7 +89,7 @@ def follow(state: State, rules: Rules, x: Array, y: float, share: float, kept: A
     for j in range(len(values)):
         absurd |= is_absurd(values[j], means[j], scales[j])
         means[j], wider = absorb(means[j], scales[j], values[j], share, rules.intercept)
-        kept[j], scales[j] = _kept(scales[j], wider), wider
+        kept[j], scales[j] = _kept(rules, scales[j], wider), wider
     # The mean has moved by this share of what now lies between it and the row.
     moved = share / (1 - share) if rules.intercept and share < 1 else 0.0
     for which in (LAST, AVERAGE):

@@ -12,6 +12,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+TITLES = {
+    "plain": "plain descent",
+    "momentum": "momentum",
+    "nesterov": "Nesterov's momentum",
+    "adagrad": "AdaGrad",
+    "rmsprop": "RMSProp",
+    "adam": "Adam",
+}
+"""Each by its setting, and as a sentence names it."""
+
 
 class Optimizer(NamedTuple):
     """The defaults are plain descent's."""
@@ -81,3 +91,19 @@ def update(
         v = optimizer.keep_square * v + optimizer.take_square * g * g
         factor = scaling(optimizer, corrected, v)
     return factor * direction, factor * amplification(optimizer), m, v
+
+
+def stable_limit(optimizer: Optimizer) -> float:
+    """The most that rate × curvature may be on a quadratic, for a rule that does not adapt."""
+    a, b, keep = optimizer.of_sum, optimizer.of_gradient, optimizer.keep
+    return 2 * (1 + keep) / (a + b * (1 + keep))
+
+
+def contraction(optimizer: Optimizer, reach: Any) -> Any:
+    """What such a rule multiplies the error by in a step at that rate × curvature.
+
+    In the long run, that is the spectral radius of the step's 2 × 2 matrix on θ and m.
+    """
+    a, b, keep = optimizer.of_sum, optimizer.of_gradient, optimizer.keep
+    half_trace, determinant = (1 + keep - reach * (a + b)) / 2, keep * (1 - reach * b)
+    return np.abs(np.abs(half_trace) + np.sqrt(half_trace * half_trace - determinant + 0j))

@@ -97,6 +97,17 @@ class Steps(Schedule, Tolerance):
 
     tol: float = 1e-6
     batch_size: int | None = setting(None, Count(None), "Rows in a step; 1 is SGD. By default all.")
+    optimizer: str = setting(
+        "plain",
+        Range("plain", "momentum", "nesterov", "adagrad", "rmsprop", "adam"),
+        "The update rule at a learning rate that is a number.",
+    )
+    momentum: float = setting(
+        0.9,
+        Number(closed=True, high=1),
+        "The share of each step that carries on into the next.",
+        optimizer=("momentum", "nesterov"),
+    )
     stop: str = setting("gap", Range("gap", "loss_change"), "What must fall below tol.")
     target_loss: float | None = setting(
         None, Number(None, closed=True), "Also stop at this mean loss, in the target's units."

@@ -9,7 +9,7 @@ import numpy as np
 
 from steepest.passes.objective import Objective, Point
 from steepest.solvers.method import Method
-from steepest.solvers.variance_reduction import VarianceReduced
+from steepest.solvers.svrg import Svrg
 from steepest.types import Array
 
 # Inferred figures lose a digit for each one that F falls by, so they are measured again this often.
@@ -26,7 +26,7 @@ def memory_for(objective: Objective, most: int) -> int:
 
 
 class Conjugate(Method):
-    def __init__(self, objective: Objective, start: Array, epochs: VarianceReduced | None) -> None:
+    def __init__(self, objective: Objective, start: Array, epochs: Svrg | None) -> None:
         self.objective, self._epochs = objective, epochs
         self.name = f"{epochs.name} with conjugate directions" if epochs else "conjugate gradients"
         self.point = objective.evaluate(start)

@@ -1,5 +1,6 @@
 """The curvature of least squares, which decides what learning rates can do."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,6 +8,8 @@ import numpy as np
 
 from steepest.objective.coordinates import Coordinates
 from steepest.objective.families import Squared
+from steepest.objective.optimizers import Optimizer, stable_limit
+from steepest.parameters.ranges import Range
 from steepest.passes.objective import Objective
 from steepest.rows.arrays import as_matrix, as_weights
 from steepest.rows.base import MemoryRows, Rows
@@ -42,6 +45,27 @@ class Curvature:
         """The constant rate at which full-batch descent is quickest."""
         return 2 / (self.largest + self.smallest)
 
+    def stable_rate(self, optimizer: str = "plain", momentum: float = 0.9) -> float:
+        """Full batches diverge above this rate, plain or with "momentum" or "nesterov"."""
+        return stable_limit(_linear_rule(optimizer, momentum)) / self.largest
+
+    def best_setting(self, optimizer: str = "momentum") -> dict[str, float]:
+        """The `learning_rate` and the `momentum` at which full batches are quickest.
+
+        The epochs then grow with the root of the condition number (Lessard et al., 2016).
+        """
+        _linear_rule(optimizer, 0.0)
+        if optimizer == "plain":
+            return {"learning_rate": self.best_rate}
+        if optimizer == "nesterov":
+            root, rate = math.sqrt(3 * self.condition + 1), 4 / (3 * self.largest + self.smallest)
+            return {"learning_rate": rate, "momentum": (root - 2) / (root + 2)}
+        high, low = math.sqrt(self.largest), math.sqrt(self.smallest)
+        return {
+            "learning_rate": 4 / (high + low) ** 2,
+            "momentum": ((high - low) / (high + low)) ** 2,
+        }
+
     @property
     def figures(self) -> dict[str, float]:
         """All five, by name."""
@@ -50,6 +74,11 @@ class Curvature:
 
     def __repr__(self) -> str:
         return f"Curvature({', '.join(f'{name}={x:.6g}' for name, x in self.figures.items())})"
+
+
+def _linear_rule(optimizer: str, momentum: float) -> Optimizer:
+    Range("plain", "momentum", "nesterov").check("optimizer", optimizer)
+    return Optimizer.named(optimizer, momentum)
 
 
 def curvature(

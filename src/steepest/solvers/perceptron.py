@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from steepest.kernels.steps import Averaged, Variant
 from steepest.objective.standardizer import Standardizer
 from steepest.passes.objective import Objective
 from steepest.settings import PerceptronSettings
@@ -29,6 +30,7 @@ class Perceptron(RowByRow):
         self._average = settings.average
         with_sum = np.vstack([start, np.zeros_like(start)]) if settings.average else start
         super().__init__(objective, settings, with_sum, 1, recorder)
+        self._variant = Variant(averaged=Averaged() if settings.average else None)
         self.mistakes: list[int] = []
         self.updates: list[int] = []
         self.best_epoch, self._best, self._least = 0, start, math.inf

@@ -14,7 +14,7 @@ from steepest.passes.objective import Objective, Point
 from steepest.solvers.conjugate import memory_for
 from steepest.solvers.line_search import line_search
 from steepest.solvers.method import Method
-from steepest.solvers.variance_reduction import VarianceReduced
+from steepest.solvers.svrg import Svrg
 from steepest.types import Array
 
 # Beyond this many pairs, the older ones describe a Hessian that has since changed.
@@ -22,7 +22,7 @@ _MOST_PAIRS = 100
 
 
 class QuasiNewton(Method):
-    def __init__(self, objective: Objective, start: Array, epochs: VarianceReduced | None) -> None:
+    def __init__(self, objective: Objective, start: Array, epochs: Svrg | None) -> None:
         self.objective, self._epochs = objective, epochs
         self.name = f"{epochs.name} with L-BFGS" if epochs else "L-BFGS"
         self.point = objective.evaluate(start)

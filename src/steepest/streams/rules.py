@@ -7,7 +7,7 @@ import numpy as np
 from steepest.kernels.stream_state import Rules, Step
 from steepest.model.fitted import Model
 from steepest.objective.optimizers import Optimizer
-from steepest.settings import Epochs, PerceptronSettings
+from steepest.settings import Descent, Epochs, PerceptronSettings
 from steepest.types import Array
 
 # The loss at an error of a thousand standard deviations.
@@ -37,7 +37,9 @@ def rules_for(settings: Epochs, step: Step, n_classes: int, delta: float | None)
     l2_total = family.prior * (settings.l2 == "auto")
     return Rules(
         step=step,
-        optimizer=Optimizer(),
+        optimizer=settings.update_rule
+        if isinstance(settings, Descent) and not step.automatic
+        else Optimizer(),
         max_curvature=float(family.max_curvature),
         # Each of many classes is improbable, which flattens the loss further.
         least_share=min(_CONFIDENT, 2 / max(n_classes, 1)) if family.has_probabilities else 1.0,
