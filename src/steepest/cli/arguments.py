@@ -65,6 +65,13 @@ COLUMNS = {
     "keep_spellings": option(bool, "", "Let a rare LYON differ from Lyon.", "--keep-spellings"),
     "weight": option(str, "COLUMN", "How many times each row counts."),
 }
+TERMS = {
+    "formula": option(
+        str, "TEXT", "In place of --target and --use: 'log(y) ~ a*b + spline(x, 4)'."
+    ),
+    "absorb": option(list[str], "A,B", "Give each level of these an effect that is not listed."),
+    "reference": option(list[str], "A=LEVEL", "The level that others are compared with."),
+}
 FITTING = {
     "test": option(str, "FILE", "Score on this file, not on held-out rows."),
     "holdout": option(float, "SHARE", "Hold this share out once, for the score; 0 skips it."),

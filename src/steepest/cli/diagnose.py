@@ -7,6 +7,7 @@ from steepest.cli.arguments import (
     FITTING,
     OBJECTIVE,
     READING,
+    TERMS,
     AsJson,
     Files,
     given_options,
@@ -24,7 +25,9 @@ TRIALS = {
 }
 
 
-@with_options(COLUMNS | {name: FITTING[name] for name in SHARED} | OBJECTIVE | TRIALS | READING)
+@with_options(
+    COLUMNS | TERMS | {name: FITTING[name] for name in SHARED} | OBJECTIVE | TRIALS | READING
+)
 def diagnose(
     files: Files, report: ReportPath = None, as_json: AsJson = False, **options: Any
 ) -> None:

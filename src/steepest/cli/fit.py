@@ -8,6 +8,7 @@ from steepest.cli.arguments import (
     COLUMNS,
     FITTING,
     READING,
+    TERMS,
     AsJson,
     Files,
     check_output,
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from steepest.tables.options import Options
 
 
-@with_options(COLUMNS | FITTING | settings(*DECLARED) | READING)
+@with_options(COLUMNS | TERMS | FITTING | settings(*DECLARED) | READING)
 def fit(
     files: Files,
     output: Annotated[

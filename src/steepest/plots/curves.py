@@ -9,7 +9,9 @@ from steepest.plots import style
 from steepest.plots.inputs import block_of
 from steepest.scoring.classes import ClassScores
 from steepest.scoring.curves import Curves
+from steepest.tables.columns.notation import TEXT
 from steepest.tables.columns.reader import Log
+from steepest.tables.columns.target import Target
 from steepest.tables.decision import Decision
 from steepest.tables.model import TableModel
 from steepest.tables.options import Reading
@@ -95,8 +97,8 @@ class _Ranked(NamedTuple):
             if y is None:
                 sums = fitted.deciding(decision).source_sums(X, Reading(), Log())
             else:
-                block, judge = block_of(model, X, y), Judge(model.settings.family, None, decision)
-                sums = judge.training_sums(model, block)
+                judge = Judge(model.settings.family, Target("", TEXT, [], None), decision)
+                sums = judge.training_sums(model, block_of(model, X, y))
             curves, scores = sums.curves(), sums.scores()
         if curves is None:
             raise ValueError(f"This plot needs rows of {classes[number]!r} and of another class.")

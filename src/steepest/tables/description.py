@@ -11,12 +11,14 @@ from steepest.scoring.curves import Curves
 from steepest.tables import names
 from steepest.tables.columns.notation import NUMBER, TEXT, Notation
 from steepest.tables.columns.reader import Reader
-from steepest.tables.columns.target import Target, labelled, name_target
+from steepest.tables.columns.target import Target, computed, labelled, name_target
 from steepest.tables.decision import Decision
 from steepest.tables.formats.sheet import Sheet
+from steepest.tables.formulas.expressions import columns_of
 from steepest.tables.scores import Judge, Scores
-from steepest.tables.terms.columns import Column, Numbers, Pairs
-from steepest.tables.terms.encoding import Encoding
+from steepest.tables.terms.bags import Pairs
+from steepest.tables.terms.encoding import Encoding, Term
+from steepest.tables.terms.numbers import Numbers
 from steepest.types import Array
 
 UNNAMED_TARGET = "the target"
@@ -81,7 +83,7 @@ class Table(msgspec.Struct):
             )
         means = model.frame.x_mean.tolist()
         features = names.tidy(model.names or ()) or [f"column{j + 1}" for j in range(len(means))]
-        columns: list[Column] = [Pairs("features", list(range(1, len(means) + 1)))]
+        columns: list[Term] = [Pairs("features", list(range(1, len(means) + 1)))]
         if not sparse:
             columns = [Numbers(name, NUMBER, x) for name, x in zip(features, means, strict=True)]
         classes = [] if model.classes is None else model.classes.tolist()
@@ -90,14 +92,9 @@ class Table(msgspec.Struct):
         target = Target(UNNAMED_TARGET, notation, classes, None)
         return cls(target, Encoding(columns, sparse), None, positions)
 
-    @property
-    def notations(self) -> dict[str, Notation]:
-        """The kind of each column, and how training saw it written."""
-        return {column.name: column.notation for column in self.encoding.columns}
-
     def sources(self, sheet: Sheet, target: str | None = None) -> dict[str, str]:
         """Return the name in `sheet` of each feature. `target` says where its target is, if any."""
-        wanted = {column.name: column.name for column in self.encoding.columns}
+        wanted = {name: name for name in self.encoding.notations}
         if not self.positions or (sheet.has_header and wanted.keys() <= set(sheet.columns)):
             return wanted
         own = [name for name in self.positions if name != self.target.name]
@@ -124,20 +121,32 @@ class Table(msgspec.Struct):
         others = set(sheet.columns) - {*sheet.find(self.sources(sheet).values()), *sheet.margins}
         return name_target(sheet, others.pop() if len(others) == 1 else None)
 
+    def labelled_columns(
+        self, sheet: Sheet, target: str | None = None
+    ) -> tuple[dict[str, str], dict[str, Notation]]:
+        """Return the name in `sheet` of each column that rows with a target need, and the kinds."""
+        wanted, known = self.sources(sheet, target), dict(self.encoding.notations)
+        if self.target.of:
+            return wanted | {name: name for name in columns_of(self.target.of)}, known
+        name = self.target.name
+        return wanted | {name: self.target_source(sheet, target)}, known | {
+            name: self.target.notation
+        }
+
     def labelled_rows(self, reader: Reader, target: str | None = None) -> Iterator[pl.DataFrame]:
         """Yield the typed rows that have a target, with training's weight column if it is there."""
         sheet, name = reader.sheet, self.target.name
-        wanted = self.sources(sheet, target) | {name: self.target_source(sheet, target)}
-        known = self.notations | {name: self.target.notation}
+        wanted, known = self.labelled_columns(sheet, target)
         if weight := self.weight if self.weight in sheet.columns else None:
             wanted[weight], known[weight] = weight, NUMBER
-        return labelled(reader.batches(wanted, known), reader, name, weight)
+        batches = reader.located(reader.batches(wanted, known, strict=wanted))
+        return labelled((computed(b, name, self.target.of) for b in batches), reader, name, weight)
 
     def judge(self, model: Model) -> Judge:
         """Return what scores the predictions of a model of this table."""
-        return Judge(model.settings.family, self.target.prior, self.decision)
+        return Judge(model.settings.family, self.target, self.decision)
 
     def outcomes(self, batch: pl.DataFrame) -> tuple[Array, Array | None]:
         """Return the y of labelled rows, and their weights if they have any."""
         weight = batch[self.weight].to_numpy() if self.weight in batch.columns else None
-        return self.target.encode(batch[self.target.name]), weight
+        return self.target.modelled(batch), weight

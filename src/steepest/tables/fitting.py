@@ -38,15 +38,16 @@ def fit_table(source: Source, options: Options, status: Status = lambda *_: None
     notes = log.notes
     with _read(source, options, log, status) as found:
         chosen, notations, survey = found.chosen, found.notations, found.survey
+        classifies = False if chosen.logged else options.classifies
         tally = survey.tallies[chosen.target]
-        target = Target.learn(chosen.target, notations[chosen.target], tally, options.classifies)
+        target = Target.learn(chosen.target, notations[chosen.target], tally, classifies)
         left_out = found.left_out
         used = {name: notations[name] for name in chosen.features if name not in left_out}
         notes += target.doubts(tally)
 
         trainer = Trainer(options, found, used, target, status)
         model, training = trainer.fit()
-        in_model = model.table.encoding.spans
+        in_model = model.table.encoding.notations
         left_out |= {name: "it does not vary enough" for name in used if name not in in_model}
         notes += left_out_notes(left_out)
         examination = Examination(options, found, trainer.refit, log, status)

@@ -5,7 +5,7 @@ other. Only a saved model has them in the table's order.
 """
 
 from collections.abc import Hashable, Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -16,7 +16,9 @@ from steepest.model.fitted import Model
 from steepest.streams.snapshots import reordered
 from steepest.streams.stream import Stream
 from steepest.tables import names
-from steepest.tables.terms.columns import ABSENT, Column, Entries, Levels, Numbers, Pairs
+from steepest.tables.terms.bags import Pairs
+from steepest.tables.terms.levels import ABSENT, Levels
+from steepest.tables.terms.numbers import Numbers
 from steepest.types import Array
 
 # Where a part ends early, what follows it is encoded again. So no more rows than this are.
@@ -25,11 +27,13 @@ _VALUE, _FLAG = "value", "flag"
 _NONE = -1
 """The column of a reference level."""
 
+Column: TypeAlias = Numbers | Levels | Pairs
+
 
 class Growth:
     """A level, an index or a flag for gaps joins at its own row, however rows are batched."""
 
-    def __init__(self, columns: list[Column], stream: Stream) -> None:
+    def __init__(self, columns: list[Any], stream: Stream) -> None:
         self._columns, self._stream = list(columns), stream
         self._names: list[str] = []
         self._places: list[dict[Hashable, int]] = []
@@ -62,7 +66,7 @@ class Growth:
         stored, shape = slice(starts[-1]), (len(starts) - 1, self._stream.keys.width)
         return csr_array((value[stored], column[stored], starts), shape)
 
-    def fitted(self) -> tuple[Model, list[Column]]:
+    def fitted(self) -> tuple[Model, list[Any]]:
         """The stream's model in the table's order, and the columns as they stand."""
         self._take_on(len(self._names))
         model, order, columns = self._stream.model, list[int](), list[Column]()
@@ -101,13 +105,13 @@ class Growth:
                 self._add(k, _FLAG)
         return end
 
-    def _entries(self, rows: pl.DataFrame) -> Entries:
+    def _entries(self, rows: pl.DataFrame) -> tuple[Array, Array, Array]:
         """Row by row. What is new gets the next column, in that order."""
         every, parts, news = np.arange(rows.height), [], []
         for k, (column, places) in enumerate(zip(self._columns, self._places, strict=True)):
             values = rows[column.name]
             if isinstance(column, Numbers):
-                for key, numbers in zip(_keys(column), column.encode(values), strict=True):
+                for key, numbers in zip(_keys(column), column.encode(rows), strict=True):
                     parts.append((k, every, [key] * rows.height, numbers))
                 continue
             if isinstance(column, Levels):
@@ -128,7 +132,7 @@ class Growth:
         row, place, value = map(np.concatenate, zip(*found, strict=True))
         kept = np.flatnonzero((place != _NONE) & (value != 0))
         kept = kept[np.argsort(row[kept], kind="stable")]
-        return Entries(row[kept], place[kept], value[kept].astype(np.float64))
+        return row[kept], place[kept], value[kept].astype(np.float64)
 
     def _at(self, k: int, keys: list) -> Array:
         return np.fromiter(map(self._places[k].__getitem__, keys), np.int64, len(keys))

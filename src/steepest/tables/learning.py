@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 import polars as pl
 from msgspec.structs import replace as with_fields
-from scipy.sparse import csr_array
+from scipy.sparse import coo_array, csr_array
 
 from steepest.model import file as modelfile
 from steepest.rows.block import Block
@@ -24,16 +24,21 @@ from steepest.tables.columns.notation import NUMBER
 from steepest.tables.columns.review import Review, left_out_notes
 from steepest.tables.columns.selection import Selection
 from steepest.tables.columns.survey import Tally
-from steepest.tables.columns.target import Label, Target
+from steepest.tables.columns.target import Label, Target, computed
 from steepest.tables.description import Table
 from steepest.tables.formats.sheet import LINE, Sheet
+from steepest.tables.formulas.expressions import Call, Undefined, columns_of, evaluate
 from steepest.tables.growth import Growth
 from steepest.tables.limits import MAX_CLASSES
 from steepest.tables.model import TableModel
 from steepest.tables.options import Options
 from steepest.tables.screening import Head, Screen, reviewed
-from steepest.tables.terms.columns import ABSENT, Column, Levels, Numbers, Pairs, any_spelling
-from steepest.tables.terms.encoding import SMALL_WIDTH, Encoding
+from steepest.tables.terms.bags import Pairs
+from steepest.tables.terms.base import dense
+from steepest.tables.terms.design import SMALL_WIDTH
+from steepest.tables.terms.encoding import Encoding, Term
+from steepest.tables.terms.levels import ABSENT, Levels, any_spelling
+from steepest.tables.terms.numbers import Numbers
 from steepest.types import Array
 
 # In fewer rows, values that are all different do not show a column to be an id.
@@ -46,7 +51,7 @@ class Learner:
     def __init__(self, stream: Stream, table: Table, screen: Screen, described: bool) -> None:
         self.stream, self.table, self._screen, self._described = stream, table, screen, described
         grows = described and not stream.memory.state.counters[0].fitted
-        self._growth = Growth(table.encoding.columns, stream) if grows else None
+        self._growth = Growth(table.encoding.terms, stream) if grows else None
         shares = zip(table.target.classes, table.target.prior or (), strict=False)
         self._counts = Counter({label: share * stream.n_rows for label, share in shares})
         self.unseen = Counter[str]()
@@ -58,6 +63,11 @@ class Learner:
     def start(cls, sheet: Sheet, head: pl.DataFrame, options: Options) -> Self:
         """From nothing. The first rows show what kind each column is."""
         chosen = Selection.of(sheet, options)
+        if chosen.formula:
+            raise ValueError(
+                "A formula's terms are learned from a whole table. Give the first rows to "
+                "`steepest fit`, and go on from that model with --resume."
+            )
         found = reviewed(sheet, head, chosen, options)
         typed, survey, notations = found.batches.rows, found.survey, found.notations
         left_out = {
@@ -99,10 +109,7 @@ class Learner:
             }
             settings = Descent(**objective | chosen)
             model = replace(model, settings=settings)
-        target = table.target
-        sources = table.sources(sheet, options.target)
-        sources[target.name] = table.target_source(sheet, options.target)
-        known = table.notations | {target.name: target.notation}
+        sources, known = table.labelled_columns(sheet, options.target)
         if table.weight:
             sources[table.weight], known[table.weight] = table.weight, NUMBER
         sources = dict(zip(sources, sheet.find(sources.values()), strict=True))
@@ -112,7 +119,11 @@ class Learner:
     def learn(self, batch: pl.DataFrame, skip: Skip) -> list[str]:
         """Learn the rows that are sound, and return the drift alarm if they set it off."""
         table, alarms = self.table, []
-        rows = self._screen.sound(batch, table.target.name, table.weight, skip)
+        rows = self._screen.sound(
+            batch, columns_of(table.target.of or table.target.name), table.weight, skip
+        )
+        if not self._growth:
+            rows = self._defined(rows, skip)
         if table.weight:
             rows = rows.filter(pl.col(table.weight) > 0)
         while rows.height:
@@ -128,6 +139,22 @@ class Learner:
             rows = rows.slice(part.height)
         return list(filter(None, alarms))
 
+    def _defined(self, rows: pl.DataFrame, skip: Skip) -> pl.DataFrame:
+        """The rows in which all of a formula's functions have a value, with their target."""
+        target, encoding = self.table.target, self.table.encoding
+        while True:
+            try:
+                rows = computed(rows, target.name, target.of)
+                for each in encoding.factors if encoding.arguments else ():
+                    if isinstance(each.expression, Call):
+                        evaluate(each.expression, rows)
+                if target.smearing:
+                    target.modelled(rows)
+                return rows
+            except Undefined as error:
+                skip(f"{self._screen.sheet.place(rows[LINE][error.row])}: {error.cause}")
+                rows = rows.filter(np.arange(rows.height) != error.row)
+
     def fitted(self) -> TableModel:
         """The model as it stands."""
         table, encoding = self.table, self.table.encoding
@@ -139,7 +166,8 @@ class Learner:
         prior = [self._counts[label] / (total or 1) for label in classes] or [
             self.stream.mean_target
         ]
-        target = with_fields(table.target, classes=classes, prior=prior)
+        target = table.target  # the stream knows only the mean of a logarithm
+        target = target if target.smearing else with_fields(target, classes=classes, prior=prior)
         return TableModel(model, with_fields(table, target=target, encoding=encoding, account=None))
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -155,21 +183,25 @@ class Learner:
         encoding = self.table.encoding
         part = next(encoding.parts(rows))
         X = storage_of(encoding.matrix(part))
-        for column in encoding.columns:
-            if isinstance(column, Levels) and (unseen := column.unseen(part[column.name])).any():
-                shares = np.zeros((1, X.shape[1]))
-                shares[0, encoding.spans[column.name]] = column.shares
-                X = storage_of(X.tocsr() + csr_array(1.0 * unseen[:, None]) @ csr_array(shares))
+        for term in encoding.terms:
+            if (unseen := term.unseen(part)).any():
+                own = np.hstack([*map(dense, term.encode(rows := part.filter(unseen)))])
+                lacking = coo_array(term.averaged(rows) - own)
+                at = (
+                    np.flatnonzero(unseen)[lacking.row],
+                    encoding.spans[term.name].start + lacking.col,
+                )
+                X = storage_of(X.tocsr() + csr_array((lacking.data, at), X.shape))
         return X
 
     def _learn_part(self, X: Any, part: pl.DataFrame) -> str | None:
         table = self.table
         values = part[table.target.name]
-        y = self._labels(values) if self.stream.settings.classifies else values.to_numpy()
+        y = self._labels(values) if self.stream.settings.classifies else table.target.modelled(part)
         weight = part[table.weight].to_numpy() if table.weight else None
         alarm = self.stream.learn(Block(X, y, weight))
-        for column in [] if self._growth else table.encoding.columns:
-            self.unseen += {column.name: int(column.unseen(part[column.name]).sum())}
+        for term in [] if self._growth else table.encoding.terms:
+            self.unseen += {term.name: int(term.unseen(part).sum())}
         if self.stream.settings.classifies:
             self._counts.update(y.tolist())
         return alarm
@@ -204,11 +236,11 @@ def _label(value: str | float, known: list[Label]) -> Label:
     return value
 
 
-def _column(name: str, found: Review[Head]) -> Column:
+def _column(name: str, found: Review[Head]) -> Term:
     values, notation = found.batches.rows[name], found.notations[name]
     if notation.kind == "text":
         levels = values.cast(pl.String).fill_null(ABSENT).unique(maintain_order=True)[:2].to_list()
-        lenient = any_spelling(found.survey.tallies.get(name, Tally()), found.chosen)
+        lenient = any_spelling(found.survey.tallies.get(name, Tally()), found.chosen.keep_spellings)
         return Levels(name, levels, [0.0] * (len(levels) - 1), [], notation, lenient)
     if notation.kind == "sparse":
         return Pairs(values.name, [1])

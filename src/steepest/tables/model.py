@@ -119,7 +119,7 @@ class TableModel:
             "converged": report.converged,
             "gap": report.gap if report.gap is not None and np.isfinite(report.gap) else None,
             "certified": report.certified,
-            "columns": {column.name: column.describe() for column in self.table.encoding.columns},
+            "columns": {term.name: term.describe() for term in self.table.encoding.terms},
             **account,
             "notes": [*account.get("findings", ()), *account.get("notes", ()), *report.notes],
         }
@@ -177,7 +177,8 @@ class TableModel:
         with Reader(source, reading, log, every_row=True) as reader:
             fitted, sheet = self._for(reader.sheet), reader.sheet
             kept = sheet.find(dict.fromkeys(names.split(keep, sheet.columns)))
-            batches = reader.batches(fitted.table.sources(sheet), fitted.table.notations, kept)
+            wanted, known = fitted.table.sources(sheet), fitted.table.encoding.notations
+            batches = reader.located(reader.batches(wanted, known, kept))
             done, unseen, batches = False, Counter[str](), self._prepared(batches, reader)
             for part, z in scored(self.model, fitted.table.encoding, batches, unseen):
                 results = fitted._results(part, z, level)
@@ -226,9 +227,11 @@ class TableModel:
     def _results(self, part: pl.DataFrame, z: Array, level: float | None) -> dict[str, Any]:
         classes, family = self.table.target.classes, self.model.settings.family
         said = self.table.decision.verdicts(family, z) if classes else None
-        results = {"prediction": pl.Series(classes)[said.chosen] if said else family.predict(z)}
+        judge = self.table.judge(self.model)
+        results = {"prediction": pl.Series(classes)[said.chosen] if said else judge.amounts(z)}
         if level is not None:
-            results["low"], results["high"] = interval(self.model, self.table.encoding, part, level)
+            bounds = interval(self.model, self.table.encoding, part, level)
+            results["low"], results["high"] = self.table.target.in_own_units(bounds)
         if said and said.probabilities is not None:
             labels = (f"probability_{label}" for label in classes)
             results |= zip(labels, said.probabilities.T, strict=True)

@@ -63,8 +63,9 @@ def counted(count: int, noun: str) -> str:
 
 
 def gist(label: str) -> str:
-    """Return a label without what spellings often differ in: case, width, a final full stop."""
-    return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+    """Return a label without what spellings often differ in: case, width, padding, a final stop."""
+    plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+    return plain.lstrip("0") or "0" if plain.isdigit() else plain
 
 
 def split(given: str | Sequence[str], columns: list[str]) -> Sequence[str]:

@@ -90,12 +90,15 @@ class Options(Reading):
     """Everything about a fit but its source. None leaves the solver's or the table's default."""
 
     target: str | None = None
+    formula: str | None = None
     task: str | None = None
     use: str | Sequence[str] = ()
     ignore: str | Sequence[str] = ()
     categorical: str | Sequence[str] = ()
     numeric: str | Sequence[str] = ()
     keep_spellings: bool = False
+    absorb: str | Sequence[str] = ()
+    reference: str | Sequence[str] | Mapping[str, Any] = ()
     weight: str | None = None
     test: Any = None
     holdout: float | None = None
@@ -132,6 +135,8 @@ class Options(Reading):
         self._check_scoring()
         if not (isinstance(self.seed, int) and self.seed >= 0):
             raise ValueError(f"seed must be a whole number of 0 or more; got {self.seed!r}.")
+        if not isinstance(self.formula, str | None):
+            raise ValueError(f"formula must be text, such as 'y ~ x'; got {self.formula!r}.")
         if not isinstance(self.scheduler, str | None):
             raise ValueError(f"scheduler must be an address or 'local'; got {self.scheduler!r}.")
         # A mistake in these should show now, not after a large file has been read.

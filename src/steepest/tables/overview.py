@@ -100,11 +100,11 @@ def _size(model: Model) -> str:
 
 
 def _task(model: Model, table: "description.Table") -> str:
-    target, columns = table.target, len(table.notations)
+    target, columns = table.target, len(table.encoding.notations)
     task = target.describe()
     if target.classes:  # their labels could fill a screen
         task = f"Classification of {target.name!r} into {len(target.classes):,} classes"
-    sparse = any(notation.kind == "sparse" for notation in table.notations.values())
+    sparse = any(notation.kind == "sparse" for notation in table.encoding.notations.values())
     inputs = names.counted(model.n_columns if sparse else columns, "column")
     return f"{task}, from {inputs} and {names.counted(model.n_rows, 'row')}"
 
@@ -142,7 +142,7 @@ def _scores(
 
 def _data(table: "description.Table", room: Room) -> Iterator[str]:
     """Say what was read and done to each column, with columns treated alike on one line."""
-    read, columns = table.account.read if table.account else [], table.encoding.columns
+    read, columns = table.account.read if table.account else [], table.encoding.terms
     yield from read[: room.lines]
     if len(read) > room.lines:
         yield f"And {len(read) - room.lines:,} more; `steepest show` has all."
@@ -194,10 +194,9 @@ def _coefficients(model: Model, room: Room, table: "description.Table | None") -
 
 def _references(table: "description.Table", shown: np.ndarray) -> list[str]:
     """Return the reference level of each column that has one of these slopes."""
-    spans = table.encoding.spans
-    return [
-        f"{column.name}={column.levels[0] or '(missing)'}"
-        for column in table.encoding.columns
-        if hasattr(column, "levels")
-        and ((spans[column.name].start <= shown) & (shown < spans[column.name].stop)).any()
-    ]
+    encoding, found = table.encoding, dict[str, None]()
+    for term in encoding.terms:
+        span = encoding.spans[term.name]
+        if ((span.start <= shown) & (shown < span.stop)).any():
+            found |= dict.fromkeys(term.references)
+    return list(found)

@@ -8,7 +8,6 @@ import polars as pl
 
 from steepest.model.fitted import Model
 from steepest.tables import names
-from steepest.tables.terms.columns import Levels
 from steepest.tables.terms.encoding import Encoding
 from steepest.types import Array
 
@@ -25,33 +24,22 @@ def scored(
     for batch in batches:
         for part in encoding.parts(batch):
             scores = model.scores(encoding.matrix(part))
-            stored = {values.name: values for values in part}
-            for column in encoding.columns:
-                unseen = column.unseen(stored[column.name])
-                counts[column.name] += int(np.count_nonzero(unseen))
-                if isinstance(column, Levels):
-                    scores[unseen] += model.coef[:, encoding.spans[column.name]] @ column.shares
+            for term, rows, effects in encoding.unseen_effects(part, model.coef):
+                counts[term.name] += int(np.count_nonzero(rows))
+                scores[rows] += effects
             yield part, scores
 
 
 def unseen_notes(encoding: Encoding, counts: Counter[str]) -> list[str]:
     """Return a note on each kind of thing that `scored` has counted."""
     found: dict[str, list[str]] = {}
-    for column in encoding.columns:
-        if counts[column.name]:
-            rows = names.counted(counts[column.name], "row")
-            found.setdefault(column.UNSEEN, []).append(f"{column.name!r} in {rows}")
+    for term in encoding.terms:
+        if counts[term.name]:
+            rows = names.counted(counts[term.name], "row")
+            found.setdefault(term.UNSEEN, []).append(f"{term.name!r} in {rows}")
     return [f"{what}: {', '.join(where)}." for what, where in found.items()]
 
 
 def interval(model: Model, encoding: Encoding, part: pl.DataFrame, level: float) -> Array:
     """Return the low and the high bounds of the prediction intervals, as two rows."""
-    bounds = []
-    dense = Encoding(encoding.columns, sparse=False)  # the average of all levels is not sparse
-    for rows in dense.parts(part):
-        X = np.asarray(dense.matrix(rows))
-        for column in dense.columns:
-            if isinstance(column, Levels):
-                X[column.unseen(rows[column.name]), dense.spans[column.name]] = column.shares
-        bounds.append(model.predict_interval(X, level))
-    return np.hstack(bounds)
+    return np.hstack([model.predict_interval(X, level) for X in encoding.averaged(part)])

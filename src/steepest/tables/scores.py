@@ -12,6 +12,7 @@ from steepest.rows.threads import add
 from steepest.scoring.amounts import AmountScores, AmountSums
 from steepest.scoring.classes import ClassScores, ClassSums
 from steepest.scoring.curves import Curves
+from steepest.tables.columns.target import Target
 from steepest.tables.decision import Decision
 from steepest.types import Array
 
@@ -43,21 +44,31 @@ class Judge:
     """Turns a model's scores z and the true targets into sums."""
 
     family: Family
-    prior: list[float] | None
-    """Training's mean, or its share of each class."""
+    target: Target
     decision: Decision
 
     def sums(self, z: Array, y: Array, weights: Array | None) -> Sums:
+        prior = self.target.prior
         if self.family.classifies:
             said = self.decision.verdicts(self.family, z)
             own = ClassSums.of(y.astype(np.intp), said, weights, max(z.shape[1], 2))
-            return Sums(own, own.guessing(np.array(self.prior)) if self.prior else None)
-        baseline = AmountSums.of(y, np.full(len(y), self.prior[0]), weights) if self.prior else None
-        return Sums(AmountSums.of(y, self.family.predict(z), weights), baseline)
+            return Sums(own, own.guessing(np.array(prior)) if prior else None)
+        y = self.target.in_own_units(y)
+        baseline = AmountSums.of(y, np.full(len(y), prior[0]), weights) if prior else None
+        return Sums(AmountSums.of(y, self.amounts(z), weights), baseline)
+
+    def amounts(self, z: Array) -> Array:
+        """Return a regression's predictions, in the target's own units."""
+        return self.target.in_own_units(self.family.predict(z), mean=True)
 
     def training_sums(self, model: Model, block: Block) -> Sums:
         """Return the sums of rows that the model was fitted on, which hold nothing unseen."""
-        return self.sums(block.X.times(model.coef.T) + model.intercept, block.y, block.weight)
+        return self.sums(training_scores(model, block), block.y, block.weight)
+
+
+def training_scores(model: Model, block: Block) -> Array:
+    """Return z for rows that the model was fitted on."""
+    return block.X.times(model.coef.T) + model.intercept
 
 
 def criterion(scores: Scores, family: Family) -> str:

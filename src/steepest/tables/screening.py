@@ -33,7 +33,7 @@ class Screen:
         self._totals = None if reading.keep_totals else Totals(waits=False)
 
     def sound(
-        self, cells: pl.DataFrame, target: str, weight: str | None, skip: Skip
+        self, cells: pl.DataFrame, targets: list[str], weight: str | None, skip: Skip
     ) -> pl.DataFrame:
         """The typed rows that have a target and a weight, and no bad cell."""
         typed = self._parser.parse(cells)
@@ -43,7 +43,7 @@ class Screen:
             while self._totals.places:
                 skip(f"{self._totals.places.pop(0)}: a row of totals (--keep-totals)")
         faults = dict(typed.select(LINE, FAULT).drop_nulls().iter_rows()) if FAULT in typed else {}
-        for name in filter(None, [target, weight]):
+        for name in filter(None, [*targets, weight]):
             bad = {"the value is missing": typed[name].is_null()}
             if name == weight:
                 bad["a weight must be 0 or more"] = typed[name].cast(pl.Float64) < 0

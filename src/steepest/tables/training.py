@@ -6,9 +6,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from msgspec.structs import replace as with_fields
 
 from steepest.fitting import fit_rows
+from steepest.model.fitted import Model
 from steepest.rows.base import Rows
+from steepest.rows.block import Block
 from steepest.tables.columns.notation import Notation
 from steepest.tables.columns.survey import Survey
 from steepest.tables.columns.target import Target
@@ -18,8 +21,8 @@ from steepest.tables.intake import Batches, Intake, Status
 from steepest.tables.judging.validation import Change
 from steepest.tables.model import TableModel
 from steepest.tables.options import Options
-from steepest.tables.scores import Sums
-from steepest.tables.terms.encoding import Encoding
+from steepest.tables.scores import Sums, training_scores
+from steepest.tables.terms.design import Design
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,8 @@ class Trainer:
         """Return the model of some of the rows."""
         chosen, options = self.intake.chosen, self.options
         notations = {name: n for name, n in self.notations.items() if name not in change.without}
-        unused = set(chosen.wanted) - {*notations, chosen.target}  # counting ids takes much memory
+        # Counting ids or texts takes much memory.
+        unused = set(chosen.wanted) - {*notations, chosen.target} | chosen.as_read
         survey = batches.total(
             partial(Survey.of_all, target=chosen.target, weight=chosen.weight, without=unused)
         )
@@ -60,17 +64,25 @@ class Trainer:
     ) -> Iterator[tuple[TableModel, Rows]]:
         """Yield the model of the surveyed batches, and those as numbers."""
         name, classifies = self.target.name, bool(self.target.classes)
+        chosen, options = self.intake.chosen, self.options
         target = Target.learn(name, self.target.notation, survey.tallies[name], classifies)
+        target = with_fields(target, of=chosen.target_of, smearing=1.0 if chosen.logged else None)
         if lost := [label for label in self.target.classes if label not in target.classes]:
             raise ValueError(f"No row of the class {lost[0]!r} is left to learn it from.")
-        encoding = Encoding.learn(self.notations, survey, self.intake.chosen)
-        if not encoding.columns:
+        encoding = Design(
+            chosen, self.notations, survey, batches, survey is self.intake.survey
+        ).encoding()
+        if not encoding.terms:
             raise ValueError(
                 f"No column is left to predict {name!r} from: any others are ignored, empty, "
                 "constant or ids. --use brings ids back; if the file has more, set --separator."
             )
-        settings = self.options.settings(classifies, target.label)
-        table = Table(target, encoding, self.intake.chosen.weight, self.intake.positions)
+        if not chosen.intercept:
+            options = replace(options, given={**options.given, "fit_intercept": False})
+        settings = options.settings(classifies, target.label)
+        if chosen.logged and not settings.family.degree:
+            raise ValueError(f"The loss {settings.loss!r} takes the target itself, not its log.")
+        table = Table(target, encoding, chosen.weight, self.intake.positions)
         table.decision = Decision.of(self.options, target, settings.family)
         self.status(stage, None)
         with batches.rows(table, settings, survey.rows) as rows:
@@ -81,7 +93,16 @@ class Trainer:
                 classes=np.array(target.classes) if classifies else None,
                 progress=partial(self._progress, stage, getattr(settings, "max_epochs", None)),
             )
+            if chosen.logged and settings.loss != "quantile":  # e^z is the quantile itself
+                total, weight = rows.total(partial(_exponential_residuals, model))
+                table.target = with_fields(target, smearing=total / weight)
             yield TableModel(model, table), rows
 
     def _progress(self, stage: str, most: int | None, epoch: int, loss: float) -> None:
         self.status(f"{stage}: epoch {epoch:,}, loss {loss:.6g}", epoch / most if most else None)
+
+
+def _exponential_residuals(model: Model, block: Block) -> tuple[float, float]:
+    """Return the weighted sum of e^(y − z), and the weight."""
+    each, weight = np.exp(block.y - training_scores(model, block)[:, 0]), block.total_weight()
+    return float(np.average(each, weights=block.weight)) * weight, weight

@@ -247,7 +247,7 @@ def test_levels_beyond_the_first_look_are_told_from_ids_and_counted_in_full(monk
         }
     )
     assert list(model.as_dict()["left_out"]) == ["receipt", "remark"]
-    assert "'remark': free text" in told(model)
+    assert "'remark': free text (a formula with words(remark)" in told(model)
     assert len(model.features) == 299
 
 

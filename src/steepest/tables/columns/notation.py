@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self, TypeVar
 import msgspec
 import polars as pl
 
+from steepest.tables.columns.levels import as_levels
 from steepest.tables.formats.sheet import BLANKS, MISSING
 from steepest.tables.options import Reading
 
@@ -40,6 +41,8 @@ class Notation(msgspec.Struct, frozen=True, omit_defaults=True):
     """Codes that stand for a missing value."""
     century: Annotated[int, msgspec.Meta(ge=0, le=9000)] = 0
     """The first of the hundred years that two-digit years mean, if one was chosen."""
+    order: tuple[str, ...] = ()
+    """The levels of an ordered categorical."""
 
     @property
     def writing(self) -> Self:
@@ -61,6 +64,8 @@ class Notation(msgspec.Struct, frozen=True, omit_defaults=True):
         codes = pl.Series(self.missing)
         if values.dtype == pl.Float64:
             codes = (DATE if self.kind == "date" else NUMBER).parse(codes).drop_nulls()
+        else:
+            values = values.cast(pl.String)
         return values.set(values.is_in(codes.implode()).fill_null(False), None)
 
     def in_century(self, values: pl.Series) -> pl.Series:
@@ -75,7 +80,7 @@ class Notation(msgspec.Struct, frozen=True, omit_defaults=True):
         """Return cells as levels, or `clean` cells as floats (days for dates) or else null."""
         if self.kind == "number":
             return _numbers(cells, self.pattern, self.unit)
-        return _dates(cells, self.pattern) if self.kind == "date" else _levels(cells)
+        return _dates(cells, self.pattern) if self.kind == "date" else as_levels(cells)
 
     def describe(self) -> str:
         """Return what there is to say of this notation; nothing for the usual ones."""
@@ -177,14 +182,3 @@ def _dates(cells: pl.Series, pattern: str) -> pl.Series:
         if values.null_count() == cells.null_count():
             break
     return values
-
-
-def _levels(cells: pl.Series) -> pl.Series:
-    """Spell alike what programs write differently: spaces, accents, TRUE and true, 7.0 and 7."""
-    cells = cells.cast(pl.String)
-    spellings = cells.unique().drop_nulls()
-    level = clean(pl.first()).str.normalize("NFC").str.replace_all(r"\s+", " ")
-    level = level.str.replace(r"^(-?\d+)\.0+$", "$1")
-    level = level.str.replace(r"(?i)^true$", "true").str.replace(r"(?i)^false$", "false")
-    levels = spellings.alias("").to_frame().select(level).to_series()
-    return cells if levels.equals(spellings) else cells.replace(spellings, levels)

@@ -84,7 +84,7 @@ class Parser:
                 values = floats[name]
             else:
                 values = self._from_text(name, cleaned[name], lines, faults)
-            if values.dtype == pl.String and name in text:
+            if self._kind(name) == "text" and name in text:
                 self._find_errors(name, values, lines, faults)
             if values.dtype == pl.Float64 and not math.isfinite(values.sum()):
                 infinite = values.is_infinite().fill_null(False)
@@ -254,15 +254,24 @@ class Parser:
             self._take_as_levels(name, codes.by_size(cells, values))
         kind = self._kind(name)
         if kind == "text":
+            if isinstance(dtype, pl.Enum) and cells.name not in self.sheet.unordered:
+                self._keep_order(name, dtype.categories)
             return TEXT.parse(cells)
         if kind != found.kind:
             raise ValueError(f"{self.sheet.name}, column {name!r} holds {dtype}, not a {kind}.")
         return values
 
+    def _keep_order(self, name: str, categories: pl.Series) -> None:
+        if not self.known[name].order:
+            order = TEXT.parse(categories).cast(pl.String).drop_nulls().unique(maintain_order=True)
+            self.known[name] = msgspec.structs.replace(self.known[name], order=tuple(order))
+
     def _find_errors(
         self, name: str, levels: pl.Series, lines: pl.Series, faults: dict[int, str]
     ) -> None:
-        if levels.str.starts_with("#").any():
+        distinct = levels.dtype.categories if isinstance(levels.dtype, pl.Enum) else levels
+        if distinct.str.starts_with("#").any():
+            levels = levels.cast(pl.String)
             errors = levels.str.contains(codes.SPREADSHEET_ERROR)
             errors &= ~levels.is_in(list(self._own(name).missing))
             wanted = "a value, but a spreadsheet's error"

@@ -11,6 +11,7 @@ from steepest.tables import names
 from steepest.tables.columns.notation import Notation
 from steepest.tables.columns.parser import Kinds, Parser, refuse_faults
 from steepest.tables.columns.totals import Totals
+from steepest.tables.formats.sheet import WHERE
 from steepest.tables.formats.sources import Source, sheets
 from steepest.tables.options import Reading
 
@@ -78,6 +79,12 @@ class Reader:
         if self.totals:
             yield from map(refuse_faults, self.totals.rest())
             self.log.notes.extend(self.totals.notes())
+
+    def located(self, batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        """Yield this reader's batches with `WHERE`, so that a later error can name its row."""
+        for batch in batches:
+            words = self.sheet.place(0).removesuffix(" 0")
+            yield batch.with_columns(pl.lit(words, pl.Enum([words])).alias(WHERE))
 
     def _typed(self, cells: pl.DataFrame, parser: Parser) -> pl.DataFrame:
         batch = parser.parse(cells)

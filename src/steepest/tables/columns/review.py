@@ -65,7 +65,8 @@ class Review(Generic[Rows]):
             self._survey(brief=False)
         self._amend(self._missing_codes() | self._centuries() | self._rare_spellings())
         for name in self._of_kind("text"):
-            if self.survey.tallies[name].sketch is not None and name != self.chosen.target:
+            tally = self.survey.tallies[name]
+            if (not tally.counts or tally.distinct > MAX_LEVELS) and name != self.chosen.target:
                 raise ValueError(
                     f"Column {name!r} has more than {MAX_LEVELS:,} levels, which is the limit. "
                     "Leave it out with --ignore."
@@ -73,8 +74,11 @@ class Review(Generic[Rows]):
         return self
 
     def _of_kind(self, kind: str) -> list[str]:
-        present = (name for name, tally in self.survey.tallies.items() if tally.count)
-        return [n for n in present if n not in self.left_out and self.notations[n].kind == kind]
+        skipped = {*self.left_out, *self.chosen.as_read}
+        present = (
+            n for n, tally in self.survey.tallies.items() if tally.count and n not in skipped
+        )
+        return [name for name in present if self.notations[name].kind == kind]
 
     def _leave_out(self) -> None:
         tallies, chosen = self.survey.tallies, self.chosen
@@ -84,6 +88,8 @@ class Review(Generic[Rows]):
         ]
         numberings = self._gather(partial(_numbering, chosen.target), suspects)
         for name in chosen.features:
+            if name in chosen.as_read:
+                continue
             tally, numbering = tallies[name], numberings.get(name, Numbering())
             if not tally.count:
                 self.left_out[name] = "empty"
@@ -104,7 +110,7 @@ class Review(Generic[Rows]):
 
     def _leave_out_text(self, name: str, tally: Tally) -> None:
         if tally.mean > PROSE_BYTES and tally.distinct >= max(3, PROSE_SHARE * tally.count):
-            self.left_out[name] = "free text"
+            self.left_out[name] = f"free text (a formula with words({name}) uses it)"
         elif tally.distinct >= max(3, ID_SHARE * tally.count):
             self.left_out[name] = AN_ID
 
@@ -174,8 +180,9 @@ class Review(Generic[Rows]):
 
     def _survey(self, brief: bool) -> None:
         target, weight = self.chosen.target, self.chosen.weight
+        without = {*self.left_out, *self.chosen.as_read}
         self.survey = self.batches.total(
-            partial(Survey.of_all, target=target, weight=weight, without=self.left_out, brief=brief)
+            partial(Survey.of_all, target=target, weight=weight, without=without, brief=brief)
         )
 
 

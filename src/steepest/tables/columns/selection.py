@@ -1,7 +1,9 @@
 """The part that the user gave each column."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import polars as pl
@@ -9,8 +11,11 @@ import polars as pl
 from steepest.tables import names
 from steepest.tables.columns.notation import NUMBER, TEXT, Notation
 from steepest.tables.columns.reader import Reader
-from steepest.tables.columns.target import name_target
+from steepest.tables.columns.target import computed, name_target
 from steepest.tables.formats.sheet import Sheet
+from steepest.tables.formulas.expressions import Call, columns_of, spelled
+from steepest.tables.formulas.formula import Formula, Term
+from steepest.tables.formulas.variables import Variable
 from steepest.tables.options import Options
 
 
@@ -27,40 +32,86 @@ class Selection:
     """What the user said of them."""
     keep_spellings: bool
     split_by: str | None = None
+    formula: Formula | None = None
+    absorb: list[str] = field(default_factory=list)
+    """Features whose levels each get an effect that is not listed."""
+    references: dict[str, str] = field(default_factory=dict)
+    intercept: bool = True
 
     @classmethod
     def of(cls, sheet: Sheet, options: Options) -> Self:
         """Resolve the names in `options`."""
-        target = name_target(sheet, options.target)
-        weight = None if options.weight is None else sheet.find([options.weight])[0]
-        use, ignore, categorical, numeric = (
-            sheet.find(names.split(given, sheet.columns))
-            for given in (options.use, options.ignore, options.categorical, options.numeric)
+        use, ignore, categorical, numeric, absorb = (
+            sheet.find(names.split(getattr(options, option), sheet.columns))
+            for option in ("use", "ignore", "categorical", "numeric", "absorb")
         )
-        if weight == target:
-            raise ValueError(f"{target!r} cannot be both the target and the weight.")
+        weight = None if options.weight is None else sheet.find([options.weight])[0]
+        offered = set(use or [*sheet.columns, *categorical, *numeric]) - {weight, *ignore}
+        others = [name for name in sheet.columns + sheet.index if name in offered - {*absorb}]
+        named = {*use, *categorical, *numeric, *absorb}
+        if formula := _formula(sheet, options, others):
+            formula, text = formula.with_levels()
+            target, others = spelled(formula.target), formula.columns
+            absorb = list(dict.fromkeys(formula.absorb + absorb))
+            categorical, named = categorical + text, named | formula.named | {*absorb}
+        else:
+            target = name_target(sheet, options.target)
         split_by = None if options.split_by is None else sheet.find([options.split_by])[0]
-        if split_by == target:
-            raise ValueError(f"{target!r} cannot be both the target and what rows are split by.")
-        if both := set(categorical) & set(numeric):
+        roles: dict[str, list] = {
+            "the weight": [weight],
+            "what rows are split by": [split_by],
+            "absorbed": absorb,
+        }
+        for role in (role for role, columns in roles.items() if target in columns):
+            raise ValueError(f"{target!r} cannot be both the target and {role}.")
+        if both := {*categorical, *absorb} & set(numeric):
             raise ValueError(f"{min(both)!r} cannot be both categorical and numeric.")
-        offered = set(use or [*sheet.columns, *categorical, *numeric]) - {target, weight, *ignore}
-        features = [name for name in sheet.columns + sheet.index if name in offered]
-        kinds = dict.fromkeys(categorical, TEXT) | dict.fromkeys(numeric, NUMBER)
         return cls(
             target,
             weight,
-            features,
-            frozenset([*use, *kinds]),
-            kinds,
+            [name for name in dict.fromkeys(others + absorb) if name != target],
+            frozenset(named),
+            dict.fromkeys(categorical + absorb, TEXT) | dict.fromkeys(numeric, NUMBER),
             options.keep_spellings,
             split_by,
+            formula,
+            absorb,
+            _references(options, sheet),
+            options.given.get("fit_intercept", True) and (formula is None or formula.intercept),
         )
+
+    @property
+    def terms(self) -> list[Term]:
+        """Those of the formula, or else each feature on its own. None of them is absorbed."""
+        terms = self.formula.terms if self.formula else [(Variable(n, n),) for n in self.features]
+        absorbed = {(Variable(name, name),) for name in self.absorb}
+        return [term for term in terms if term not in absorbed]
+
+    @property
+    def target_of(self) -> Call | None:
+        """What the target is computed by, unless it is a column."""
+        of = self.formula and self.formula.target
+        return of if isinstance(of, Call) else None
+
+    @property
+    def logged(self) -> bool:
+        """Whether the model is of the target's logarithm."""
+        return bool(self.formula and self.formula.log)
+
+    @cached_property
+    def as_read(self) -> frozenset[str]:
+        """Columns that need no survey: texts that give only words, and a target's ingredients."""
+        variables = self.formula.variables if self.formula else []
+        texts = {str(each.of) for each in variables if each.kind == "words"}
+        others = {name for each in variables if each.kind != "words" for name in each.columns}
+        ingredients = columns_of(self.target_of) if self.target_of else []
+        return frozenset({*texts, *ingredients} - others - {*self.absorb})
 
     @property
     def wanted(self) -> list[str]:
         """All the columns that must be read."""
-        others = filter(None, [self.target, self.weight, self.split_by])
+        targets = columns_of(self.target_of or self.target)
+        others = filter(None, [*targets, self.weight, self.split_by])
         return list(dict.fromkeys([*self.features, *others]))
 
     @property
@@ -72,4 +123,42 @@ class Selection:
     def batches(self, reader: Reader) -> Iterator[pl.DataFrame]:
         """Yield these columns of the reader's source, typed."""
         wanted = {name: name for name in self.wanted}
-        return reader.batches(wanted, self.known, strict=[self.target])
+        if self.formula is None:
+            return reader.batches(wanted, self.known, strict=[self.target])
+        if self.target_of:
+            reader.notations[self.target] = NUMBER
+        computing = (each for each in self.formula.variables if each.computes)
+        strict = {
+            *columns_of(self.formula.target),
+            *(n for each in computing for n in each.columns),
+        }
+        batches = reader.located(reader.batches(wanted, self.known, strict=strict))
+        return (computed(batch, self.target, self.target_of) for batch in batches)
+
+
+def _formula(sheet: Sheet, options: Options, others: list[str]) -> Formula | None:
+    text, target = options.formula, options.target
+    if text is None and not (target and "~" in target and target not in sheet.columns):
+        return None
+    if options.use or (text is not None and target is not None):
+        raise ValueError("A formula takes the place of target and use; leave those out.")
+    if sheet.target:
+        raise ValueError(f"A formula needs columns with names, and {sheet.name} has none.")
+    return Formula.of(text or target or "", lambda name: sheet.find([name])[0], others)
+
+
+def _references(options: Options, sheet: Sheet) -> dict[str, str]:
+    """Return the level for each column, or term of a formula, in "arm=control,sex=f"."""
+    given = options.reference
+    if isinstance(given, Mapping):
+        pairs = [(str(name), str(level)) for name, level in given.items()]
+    else:
+        items = [given] if isinstance(given, str) else map(str, given)
+        pairs = []
+        for item in (each for text in items for each in re.split(r",(?=[^,=]+=)", text)):
+            name, sign, level = item.partition("=")
+            if not sign:
+                raise ValueError(f"reference is COLUMN=LEVEL, such as arm=control; got {item!r}.")
+            pairs.append((name.strip(), level))
+    is_term = {name for name, _ in pairs if name.endswith(")")}
+    return {name if name in is_term else sheet.find([name])[0]: level for name, level in pairs}

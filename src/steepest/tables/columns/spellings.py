@@ -1,4 +1,4 @@
-"""Levels that differ only in case, width or a final full stop, such as Lyon and LYON."""
+"""Levels that differ only in case, width, leading zeros or a final stop, such as Lyon and LYON."""
 
 from collections.abc import Mapping
 
@@ -15,6 +15,7 @@ RARE_ROWS, RARE_SHARE = 10, 0.05
 def alike(levels: pl.DataFrame) -> list[dict[str, float]]:
     """Return each group of spellings with their weights, the most frequent first."""
     rough = pl.col("level").str.normalize("NFKC").str.to_uppercase().str.strip_chars_end(".")
+    rough = rough.str.strip_chars_start("0")
     groups: dict[str, dict[str, float]] = {}
     for level, weight in levels.filter(rough.is_duplicated()).sort("level").iter_rows():
         groups.setdefault(names.gist(level), {})[level] = weight

@@ -8,7 +8,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from steepest.tables.limits import MAX_CLASSES, MAX_LEVELS
+from steepest.tables.columns.levels import weights_of
+from steepest.tables.formats.sheet import LINE, WHERE
+from steepest.tables.limits import MAX_CLASSES, MAX_INDEX, MAX_LEVELS
 from steepest.types import Array
 
 # A first look keeps no more of a column's levels, which may be ids or free text.
@@ -22,32 +24,41 @@ class Counts:
     """Each `level` and its `weight`, in parts that are merged once they outgrow the first."""
 
     parts: tuple[pl.DataFrame, ...]
+    most: int | None = None
+    """If given, merging keeps only so many of the heaviest."""
 
     @classmethod
-    def of(cls, values: pl.Series, weights: Array | None) -> "Counts":
-        each = np.ones(len(values)) if weights is None else weights
-        return cls((_merged([pl.DataFrame({"level": values, "weight": each})]),))
+    def of(cls, values: pl.Series, weights: Array | None, most: int | None = None) -> "Counts":
+        return cls((_compact(weights_of(values, weights)),), most)
 
     def __add__(self, other: "Counts") -> "Counts":
         parts = self.parts + other.parts
-        due = sum(part.height for part in parts[1:]) >= parts[0].height
-        return Counts((_merged(parts),) if due else parts)
+        if sum(part.height for part in parts[1:]) < parts[0].height:
+            return Counts(parts, self.most)
+        whole = _merged(parts)
+        return Counts((whole.top_k(self.most, by="weight") if self.most else whole,), self.most)
 
     @cached_property
     def frame(self) -> pl.DataFrame:
         return _merged(self.parts) if self.parts[1:] else self.parts[0]
 
+    @cached_property
+    def as_text(self) -> pl.DataFrame:
+        return self.frame.cast({"level": pl.String})
+
     def exceed(self, brief: bool) -> bool:
         """Whether there are surely too many to keep."""
         first = self.parts[0]
-        if first["level"].dtype != pl.String:
-            return first["level"].dtype == pl.Float64 and first.height > MAX_CLASSES
+        if first["level"].dtype == pl.Float64:
+            return first.height > MAX_CLASSES
+        if first["level"].dtype != pl.String:  # whole numbers are levels only where that is sure
+            return False
         size = first.estimated_size() + _BYTES_OF_A_LEVEL * first.height
         return first.height > MAX_LEVELS or (brief and size > BRIEF_BYTES)
 
     def sketch(self) -> Array:
         """The smallest hashes of the levels (k minimum values, Bar-Yossef and others, 2002)."""
-        return _smallest(*(part["level"].hash().to_numpy() for part in self.parts))
+        return _smallest(*(part["level"].cast(pl.String).hash().to_numpy() for part in self.parts))
 
 
 @dataclass(frozen=True)
@@ -69,7 +80,9 @@ class Tally:
     @property
     def levels(self) -> pl.DataFrame | None:
         """Each `level` and its `weight`."""
-        return None if self.counts is None else self.counts.frame
+        if self.counts is None:
+            return None
+        return self.counts.frame if self._has_numbers else self.counts.as_text
 
     @property
     def distinct(self) -> int:
@@ -134,7 +147,7 @@ class Survey:
         tallies = {
             values.name: tally(values, weights, values.name == target).bounded(brief)
             for values in batch
-            if values.name != weight and values.name not in without
+            if values.name not in (weight, LINE, WHERE) and values.name not in without
         }
         return cls(batch.height, batch.height if weights is None else weights.sum(), tallies, brief)
 
@@ -170,7 +183,9 @@ def tally(values: pl.Series, weights: Array | None, is_target: bool = False) -> 
     weight = float(count if weights is None else weights.sum())
     if values.dtype == pl.List:
         indexes = values.explode().drop_nulls().struct.field("index")
-        return Tally(len(indexes), weight, counts=Counts.of(indexes, None))
+        return Tally(len(indexes), weight, low=0, high=MAX_INDEX, counts=Counts.of(indexes, None))
+    if values.dtype.is_integer():
+        return Tally(count, weight, counts=Counts.of(values, weights))
     if values.dtype != pl.Float64:
         counts = Counts.of(values, weights)
         levels, shares = counts.frame["level"], counts.frame["weight"].to_numpy() / weight
@@ -190,7 +205,11 @@ def tally(values: pl.Series, weights: Array | None, is_target: bool = False) -> 
 
 
 def _merged(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    totals = pl.concat(parts).group_by("level", maintain_order=True).sum()
+    rows = pl.concat(parts, how="vertical_relaxed")
+    return _compact(weights_of(rows["level"], rows["weight"].to_numpy()))
+
+
+def _compact(totals: pl.DataFrame) -> pl.DataFrame:
     if totals["level"].dtype != pl.String:
         return totals
     # Text points into the buffers of its whole batch, and would keep them alive. This copies it.

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Self
+from typing import Annotated, Self
 
 import msgspec
 import numpy as np
@@ -10,17 +10,19 @@ import polars as pl
 
 from steepest.tables import names
 from steepest.tables.columns.codes import FEW_VALUES
+from steepest.tables.columns.levels import factorized
 from steepest.tables.columns.notation import Notation
 from steepest.tables.columns.reader import Reader
 from steepest.tables.columns.survey import Tally
-from steepest.tables.formats.sheet import LINE, Sheet
+from steepest.tables.formats.sheet import LINE, WHERE, Sheet
+from steepest.tables.formulas.expressions import Call, columns_of, evaluate
 from steepest.tables.limits import MAX_CLASSES
 from steepest.types import Array
 
 Label = bool | int | float | str
 
 
-class Target(msgspec.Struct, frozen=True):
+class Target(msgspec.Struct, frozen=True, omit_defaults=True):
     """A target as training saw it. `classes` is empty for regression."""
 
     name: str
@@ -28,10 +30,16 @@ class Target(msgspec.Struct, frozen=True):
     classes: list[Label]
     prior: list[float] | None
     """The mean, or the share of each class. An estimator's model does not record it."""
+    of: Call | None = None
+    """What it is computed by, unless it is a column."""
+    smearing: Annotated[float, msgspec.Meta(gt=0)] | None = None
+    """If the model is of its logarithm, the factor from e^z to its mean (Duan, 1983)."""
 
     def __post_init__(self) -> None:
         if self.prior is not None and len(self.prior) != max(len(self.classes), 1):
             raise ValueError("a share is needed for each class")
+        if self.classes and self.smearing:
+            raise ValueError("classes have no logarithm")
 
     @classmethod
     def learn(cls, name: str, notation: Notation, tally: Tally, classifies: bool | None) -> Self:
@@ -63,7 +71,7 @@ class Target(msgspec.Struct, frozen=True):
         if self.classes:
             count = len(self.classes)
             return f"Classification of {self.name!r} into {count}: {names.listing(self.classes)}"
-        return f"Regression of {self.name!r}"
+        return f"Regression of {self.name!r}" + " by its logarithm" * bool(self.smearing)
 
     def doubts(self, tally: Tally) -> list[str]:
         """Return a note if amounts might be meant as classes."""
@@ -81,6 +89,19 @@ class Target(msgspec.Struct, frozen=True):
         known = {_level(label): label for label in self.classes}
         return name if level is None else known.get(level, level)
 
+    def modelled(self, batch: pl.DataFrame) -> Array:
+        """Return the y that the model is fitted to, for rows that all have a target."""
+        if self.smearing:
+            return evaluate(Call("log", (self.name,)), batch)
+        return self.encode(batch[self.name])
+
+    def in_own_units(self, modelled: Array, mean: bool = False) -> Array:
+        """Undo `modelled` for amounts, or with `mean` for a prediction of their mean."""
+        if not self.smearing:
+            return modelled
+        with np.errstate(over="ignore"):
+            return np.exp(modelled) * (self.smearing if mean else 1)
+
     def encode(self, values: pl.Series) -> Array:
         """Return the amounts or the class numbers of values that are all present."""
         if not self.classes:
@@ -88,7 +109,8 @@ class Target(msgspec.Struct, frozen=True):
         number = {_level(label): k for k, label in enumerate(self.classes)}
         # Files of one data set differ in such trifles: Adult's test labels end in a full stop.
         alike = {names.gist(str(level)): k for level, k in number.items()}
-        found = values.unique().sort()
+        found = values.unique()
+        found = (found if found.dtype == pl.Float64 else found.cast(pl.String)).sort()
         numbers = [
             number.get(
                 level, alike.get(names.gist(str(level))) if len(alike) == len(number) else None
@@ -101,7 +123,22 @@ class Target(msgspec.Struct, frozen=True):
                 f"but these rows have {names.listing(found.to_list())}, "
                 f"and {found[numbers.index(None)]!r} is not among them."
             )
-        return values.replace_strict(found, numbers, return_dtype=pl.Float64).to_numpy()
+        if values.dtype == pl.Float64:
+            return np.array(numbers, float)[np.searchsorted(found.to_numpy(), values.to_numpy())]
+        distinct, codes = factorized(values)
+        each = distinct.replace_strict(found, numbers, default=None, return_dtype=pl.Float64)
+        return each.to_numpy().take(codes.to_numpy())
+
+
+def computed(batch: pl.DataFrame, name: str, of: Call | None) -> pl.DataFrame:
+    """Return the batch with a target that is computed from its columns, if it has such a one."""
+    if of is None:
+        return batch
+    for column in (
+        each for each in columns_of(of) if batch[each].dtype not in (pl.Float64, pl.Null)
+    ):
+        raise ValueError(f"The target {name} needs numbers, but {column!r} holds levels.")
+    return batch.with_columns(pl.Series(name, evaluate(of, batch), nan_to_null=True))
 
 
 def name_target(sheet: Sheet, asked: str | None) -> str:
@@ -154,7 +191,8 @@ def usable(
             batch = batch.filter(weights > 0)
             skipped["a weight of 0"] += len(weights) - batch.height
         if batch.height:
-            batch.drop_in_place(LINE)
+            if WHERE not in batch:
+                batch.drop_in_place(LINE)
             yield batch
 
 

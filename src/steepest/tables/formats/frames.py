@@ -19,10 +19,15 @@ def is_frame(source: Any) -> bool:
 
 def read(frame: Any, name: str = "the frame") -> Sheet:
     """Return a frame as a sheet. Its rows count from 0, as an array's do."""
+    dtypes = list(frame.dtypes) if hasattr(frame, "iloc") else []
     frame = _as_polars(frame)
     columns = names.tidy(frame.columns)
+    pairs = zip(columns, dtypes, strict=False)
+    unordered = {column for column, dtype in pairs if not getattr(dtype, "ordered", False)}
     parts = frame.iter_slices(rows_per_batch(frame.width))
-    return Sheet(name, columns, numbered_parts(parts, columns, 0), counts_in="row")
+    return Sheet(
+        name, columns, numbered_parts(parts, columns, 0), counts_in="row", unordered=unordered
+    )
 
 
 def _as_polars(frame: Any) -> pl.DataFrame:
@@ -53,6 +58,13 @@ def _from_pandas(column: Any) -> pl.Series:
     dtype = column.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
         return pl.Series(column.to_numpy(), nan_to_null=True)
+    if dtype.name == "category":
+        words, codes = (
+            pl.Series(map(str, dtype.categories.tolist()), dtype=pl.String),
+            column.cat.codes,
+        )
+        levels = words.cast(pl.Enum(words.unique(maintain_order=True)))
+        return levels.extend_constant(None, 1).gather(codes.to_numpy())  # a gap's code is -1
     if dtype.kind in "Mm":
         return pl.Series(column.to_numpy(f"{dtype.kind}8[us]"))
     if dtype.kind in "iuf":  # with a mask for its gaps, or sparse
@@ -64,4 +76,4 @@ def _from_pandas(column: Any) -> pl.Series:
     # Only the distinct values go through Python. Objects are spelled first, since 1 equals True.
     codes, distinct = (column.astype("string") if kinds else column).factorize()
     words = pl.Series([*map(str, distinct.tolist()), None], dtype=pl.String)
-    return (words.cast(pl.Categorical) if dtype.name == "category" else words).gather(codes)
+    return words.gather(codes)

@@ -1,6 +1,6 @@
 """What every format is read into."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,6 +14,7 @@ MISSING = frozenset(
     ["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "Null", "NULL"]
 )
 BLANKS = " \t\r\n\0\xa0\u202f\u3000\ufeff"
+WHERE = " where"  # if rows keep their `LINE` beyond their sheet, the words that come before it
 
 # Large enough that Python's share of the time vanishes, small enough to stay in the cache.
 BATCH_BYTES = 8 << 20
@@ -39,6 +40,8 @@ class Sheet:
     """Columns with no name, and no value in the first rows."""
     index: list[str] = field(default_factory=list)
     """Columns that label the rows. They are read only when they are asked for by name."""
+    unordered: set[str] = field(default_factory=set)
+    """The Enum columns whose categories have no order."""
     notes: list[str] = field(default_factory=list)
     """What was guessed or skipped; grows while the batches are read."""
     footers: list[str] = field(default_factory=list)
@@ -80,6 +83,11 @@ def numbered_parts(
         part.columns = columns
         yield numbered(part, first)
         first += part.height
+
+
+def place_of(batch: Mapping[str, pl.Series] | pl.DataFrame, row: int) -> str:
+    """Return the words that locate a row of a typed batch, if it has kept them."""
+    return f"{batch[WHERE][row]} {batch[LINE][row]}" if WHERE in batch else ""
 
 
 def rows_per_batch(width: int) -> int:

@@ -106,7 +106,7 @@ def _cause(case: Case) -> tuple[str, str | None]:
             "latest": "earlier rows fails in later ones",
             "groups": "some groups fails in others",
         }
-        used = plan.column if plan.column in case.fitted.table.encoding.spans else None
+        used = plan.column if plan.column in case.fitted.table.encoding.notations else None
         return f"{fits}, but what holds in {where[plan.kind]}.", used
     return f"{fits}, but the unseen rows are unlike them.", None
 

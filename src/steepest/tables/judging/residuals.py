@@ -27,7 +27,7 @@ def residuals(
 ) -> Iterator[tuple[pl.DataFrame, Array]]:
     """Yield parts of labelled rows, and for each row its amount less its prediction."""
     for part, predicted in fitted.amounts(batches):
-        yield part, fitted.table.outcomes(part)[0] - predicted
+        yield part, part[fitted.table.target.name].to_numpy() - predicted
 
 
 def far_cell(case: Case) -> tuple[str, str] | None:
@@ -47,7 +47,7 @@ def far_cell(case: Case) -> tuple[str, str] | None:
     distance = abs(x[j] - frame.x_mean[j]) / frame.x_scale[j]
     if share < ERROR_SHARE or distance < FAR:
         return None
-    column = next(name for name, span in encoding.spans.items() if span.start <= j < span.stop)
+    column = next(term.sources[0] for term in encoding.terms if j < encoding.spans[term.name].stop)
     return (
         f"One row makes {min(share, 1):.0%} of the squared error: it has {encoding.features[j]!r} "
         f"= {x[j]:,.10g}, which is {distance:,.0f} standard deviations from the other rows. Check "

@@ -1,96 +1,100 @@
 """A batch of typed columns as a matrix: a pure function of the batch."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cached_property
-from itertools import chain
-from typing import Self
+from itertools import accumulate, pairwise
+from typing import TypeAlias
 
 import msgspec
 import numpy as np
 import polars as pl
 
-from steepest.rows.storage import Columns
+from steepest.rows.storage import Columns, side_by_side
 from steepest.tables.columns.notation import Notation
-from steepest.tables.columns.selection import Selection
-from steepest.tables.columns.survey import Survey
 from steepest.tables.formats.sheet import rows_per_batch
-from steepest.tables.terms import columns
-from steepest.tables.terms.columns import Column, Entries, Pairs
+from steepest.tables.formulas.expressions import Call
+from steepest.tables.terms.bags import Pairs
+from steepest.tables.terms.base import dense
+from steepest.tables.terms.interactions import Factor, Interaction
 from steepest.types import Array, Matrix
 
-# Sparse rows pay once three values in four are zero ...
-SPARSE_BELOW = 0.25
-# ... unless the table is so small that loading the sparse kernels takes longer than a dense fit.
-SMALL_WIDTH, SMALL_SIZE = 1000, 2**22
+Term: TypeAlias = Factor | Interaction | Pairs
+
 # Beyond this many columns, a batch's are so short that handling each costs more than copying it.
 MOST_VIEWS = 100
 
 
-class Encoding(msgspec.Struct, frozen=True, dict=True):
-    """The columns of a model, in the order of its coefficients."""
+class Encoding(msgspec.Struct, frozen=True, dict=True, omit_defaults=True):
+    """The terms of a model, in the order of its coefficients."""
 
-    columns: list[Column]
+    terms: list[Term] = msgspec.field(name="columns")
     sparse: bool
+    """Levels stay codes, and no zero is written out."""
+    arguments: dict[str, Notation] = {}
+    """The columns that are read inside a function."""
 
-    @classmethod
-    def learn(cls, notations: Mapping[str, Notation], survey: Survey, chosen: Selection) -> Self:
-        """Learn the given columns from the rows of a survey."""
-        learned = [
-            columns.learn(name, notation, survey, chosen) for name, notation in notations.items()
-        ]
-        widths = [len(column.features) for column in learned]
-        used = [column for column, width in zip(learned, widths, strict=True) if width]
-        values = sum(
-            survey.tallies[column.name].count if isinstance(column, Pairs) else survey.rows
-            for column in used
-        )
-        size = survey.rows * sum(widths)
-        small = sum(widths) <= SMALL_WIDTH and size <= SMALL_SIZE
-        return cls(used, values < SPARSE_BELOW * size and not small)
+    def __post_init__(self) -> None:
+        if len({term.name for term in self.terms}) < len(self.terms):
+            raise ValueError("two terms have one name")
+        for each in self.factors:
+            kinds = [self.notations[name].kind for name in each.sources if name in self.notations]
+            if not kinds or len(kinds) < len(each.sources) or not each.takes(set(kinds)):
+                raise ValueError(f"the columns of {each.name!r} are not of the kind that it needs")
 
     @cached_property
     def features(self) -> list[str]:
         """A name for each column of the matrix."""
-        return [feature for column in self.columns for feature in column.features]
+        return [feature for term in self.terms for feature in term.features]
 
     @cached_property
     def spans(self) -> dict[str, slice]:
-        """The columns of the matrix that each column of the table fills."""
-        ends = np.cumsum([0] + [len(column.features) for column in self.columns]).tolist()
-        return {column.name: slice(*ends[j : j + 2]) for j, column in enumerate(self.columns)}
+        """The columns of the matrix that each term fills."""
+        ends = pairwise(accumulate((term.width for term in self.terms), initial=0))
+        return {term.name: slice(*each) for term, each in zip(self.terms, ends, strict=True)}
+
+    @property
+    def factors(self) -> Iterator[Factor | Pairs]:
+        """The terms, with each interaction taken apart."""
+        for term in self.terms:
+            yield from term.factors if isinstance(term, Interaction) else [term]
+
+    @cached_property
+    def notations(self) -> dict[str, Notation]:
+        """The columns of the table that the terms read, and how training saw them written."""
+        plain = (each for each in self.factors if not isinstance(each.expression, Call))
+        return {str(each.expression): each.notation for each in plain} | self.arguments
 
     def parts(self, batch: pl.DataFrame) -> Iterator[pl.DataFrame]:
         """Cut a batch so that the matrix of each part is small."""
-        return batch.iter_slices(rows_per_batch(1 if self.sparse else len(self.features)))
+        return batch.iter_slices(rows_per_batch(self._values_in_a_row))
 
     def matrix(self, batch: pl.DataFrame) -> Matrix:
         """Return the batch's numbers. A few dense columns without gaps are views, not copies."""
         stored = {values.name: values for values in batch}
-        parts = [column.encode(stored[column.name]) for column in self.columns]
-        spans = self.spans.values()
+        parts = [part for term in self.terms for part in term.encode(stored)]
         if self.sparse:
-            from scipy.sparse import csr_matrix
+            return side_by_side(parts)
+        views = Columns([column for part in parts for column in dense(part).T])
+        return views if views.shape[1] <= MOST_VIEWS else np.asarray(views)
 
-            entries = zip(*map(_entries, parts, spans), strict=True)
-            rows, columns, values = map(np.concatenate, entries)
-            return csr_matrix((values, (rows, columns)), (batch.height, len(self.features)))
-        arrays = (_dense(part, span, batch.height) for part, span in zip(parts, spans, strict=True))
-        views = Columns(list(chain.from_iterable(arrays)))
-        return views if len(self.features) <= MOST_VIEWS else np.asarray(views)
+    def averaged(self, batch: pl.DataFrame) -> Iterator[Array]:
+        """Yield the batch's numbers a few rows at a time, with unseen levels as the average."""
+        for rows in batch.iter_slices(rows_per_batch(len(self.features))):
+            yield np.hstack([term.averaged(rows) for term in self.terms])
 
+    def unseen_effects(
+        self, batch: pl.DataFrame, coef: Array
+    ) -> Iterator[tuple[Term, Array, Array]]:
+        """Yield each term that meets the unseen, in which rows, and what their scores then lack."""
+        stored = {values.name: values for values in batch}
+        for term in self.terms:
+            if (rows := term.unseen(stored)).any():
+                yield (
+                    term,
+                    rows,
+                    term.unseen_effect(batch.filter(rows), coef[:, self.spans[term.name]].T),
+                )
 
-def _dense(part: list[Array] | Entries, span: slice, height: int) -> list[Array]:
-    if isinstance(part, list):
-        return part
-    transposed = np.zeros((span.stop - span.start, height))
-    transposed[part.columns, part.rows] = part.values
-    return list(transposed)
-
-
-def _entries(part: list[Array] | Entries, span: slice) -> Entries:
-    """The values of one column of the table, at their places in the whole matrix."""
-    if isinstance(part, list):
-        transposed = np.array(part)
-        columns, rows = transposed.nonzero()
-        part = Entries(rows, columns, transposed[columns, rows])
-    return part._replace(columns=part.columns + span.start)
+    @cached_property
+    def _values_in_a_row(self) -> int:
+        return sum(term.stored if self.sparse else term.width for term in self.terms)
