@@ -5,6 +5,8 @@ the others are at their own optimum. A row with a wild cell also goes far out, b
 others still pull on that column, and the dual point is not feasible.
 """
 
+import numpy as np
+
 from steepest.passes.objective import Objective, Point
 from steepest.solvers.certificate import Certificate
 from steepest.solvers.models import QuadraticModels
@@ -16,22 +18,29 @@ from steepest.types import Array
 # this share of F, all other rows have long arrived.
 _VANISHED = 1e-13
 _MOST_STEPS, _SEARCH_TOL = 100, 1e-6
+# Then their part of a step is far below this share of its largest entry, while that of a level with
+# one row in a million is above it.
+_INVOLVED = 1e-4
+# Where the weights themselves separate every row, all play some part. These are the leading ones.
+_LEADING = 0.2
 
 
 def separating_direction(
     models: QuadraticModels, point: Point, certificate: Certificate
 ) -> Array | None:
-    """The direction, if the certificate of Newton's step shows one."""
+    """The direction, if the certificate of Newton's step shows one. Minor slopes are zeroed."""
     objective, step = models.objective, models.step(point)
     if not certificate.released:
         return None
-    if point.loss < _VANISHED**0.5 * objective.baseline / objective.rows.n_rows:
-        return point.theta
+    no_loss = point.loss < _VANISHED**0.5 * objective.baseline / objective.rows.n_rows
+    if no_loss and objective.family.classifies:
+        return _above(_LEADING, point.theta)
     vanished = step.decrease < _VANISHED * min(objective.denominator(point), objective.baseline)
     # What is left to gain must come from the released rows, or they are merely far out.
     if vanished and certificate.released > step.decrease / 10:
         feasible = certificate.bound if step.proves else step.estimate(certificate)
-        return step.move if feasible <= _SEARCH_TOL * objective.denominator(point) else None
+        if feasible <= _SEARCH_TOL * objective.denominator(point):
+            return _above(_INVOLVED, step.move)
     return None
 
 
@@ -49,3 +58,7 @@ def search_for_separation(objective: Objective, point: Point) -> Array | None:
         if ended:
             break
     return None
+
+
+def _above(share: float, direction: Array) -> Array:
+    return np.where(abs(direction) >= share * abs(direction[:, 1:]).max(), direction, 0)

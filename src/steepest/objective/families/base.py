@@ -50,6 +50,9 @@ class Family(_Parameters):
     """The derivative is bounded, so no rate can make the loss grow geometrically."""
     likelihood: ClassVar[bool] = False
     """A smooth log-likelihood or deviance. Its infimum may lie at infinity, as under separation."""
+    separation: ClassVar[str] = "The loss falls for ever along {columns}"
+    """What it means that the infimum does."""
+    cure: ClassVar[str] = "Merge such levels with others, or use a penalty, such as l2=1e-4"
     has_probabilities: ClassVar[bool] = False
     deviance: ClassVar[float] = 0.0
     """The deviance of a unit of loss; 0 if the loss is no model of the noise."""

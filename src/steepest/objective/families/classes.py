@@ -20,6 +20,8 @@ class Margin(Family):
     classifies = True
     dispersed = False
     prior = 0.5
+    separation = "The classes are separated by {columns}"
+    cure = "Use a penalty, such as l2='auto'"
 
     def response(self, y: Any, output: Any) -> Any:
         return 2.0 * (y == output) - 1

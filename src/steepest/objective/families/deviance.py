@@ -17,6 +17,7 @@ class LogLink(Family):
     deviance = 1.0
     ratio = "ratio"
     target_range = "0 or more"
+    separation = "The target is 0 in all rows that are set apart by {columns}"
 
     def admits(self, y: Array) -> Array:
         return y >= 0
@@ -106,6 +107,7 @@ class Binomial(Family):
     deviance, dispersed = 1.0, False
     ratio = "odds ratio"
     target_range = "a share from 0 to 1"
+    separation = "Shares of 0 or of 1 are separated from the rest by {columns}"
 
     def admits(self, y: Array) -> Array:
         return (y >= 0) & (y <= 1)
