@@ -21,7 +21,7 @@ from steepest.solvers.newton import Newton
 from steepest.solvers.perceptron import Perceptron
 from steepest.solvers.quasi_newton import QuasiNewton
 from steepest.solvers.results import Report
-from steepest.solvers.starts import start_newton
+from steepest.solvers.starts import specialist, start_newton
 from steepest.solvers.svrg import Svrg
 from steepest.solvers.textbook import Diverged, Textbook
 from steepest.types import Array
@@ -30,7 +30,7 @@ from steepest.types import Array
 def fit(problem: Problem, start: Start) -> Model:
     settings, setup = problem.settings, set_up(problem)
     if isinstance(settings, Direct):
-        return _fit_newton(setup, settings)
+        return _fit_directly(setup, settings)
     assert isinstance(settings, Descent | PerceptronSettings)
     objective, recorder = setup.objective, Recorder(settings.keep_path, problem.progress)
     stated = objective.coordinates.stated
@@ -83,11 +83,17 @@ def _descent(
     return (Conjugate if objective.quadratic else QuasiNewton)(objective, theta, epochs)
 
 
-def _fit_newton(setup: Setup, settings: Direct) -> Model:
+def _fit_directly(setup: Setup, settings: Direct) -> Model:
     models = QuadraticModels(setup.objective, settings.tol)
-    method, rule = start_newton(models, setup.guess), Rule(settings.max_iter, "gap", settings.tol)
-    recorder = Recorder(None, setup.problem.progress)
+    method = specialist(models, setup.guess) or start_newton(models, setup.guess)
+    rule, recorder = (
+        Rule(settings.max_iter, "gap", settings.tol),
+        Recorder(None, setup.problem.progress),
+    )
     outcome = run(method, rule, recorder, models)
+    if outcome.reason == "stalled" and not isinstance(method, Newton):
+        method, left = Newton(models, method.point), max(rule.max_epochs - len(recorder.entries), 1)
+        outcome = run(method, replace(rule, max_epochs=left), recorder, models)
     outcome = replace(outcome, reason=outcome.reason.replace("max_epochs", "max_iter"))
     return Verdict(setup, method, models, rule, outcome, len(recorder.entries)).model()
 

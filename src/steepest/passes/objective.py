@@ -18,7 +18,6 @@ from steepest.objective.coordinates import Coordinates
 from steepest.objective.families import Family, Squared
 from steepest.objective.penalties import Penalty
 from steepest.passes import duals, gradients, hessians
-from steepest.passes.columns import ColumnHessian, gathered
 from steepest.rows.base import Rows
 from steepest.rows.block import Block
 from steepest.rows.standardized import Folding
@@ -129,11 +128,6 @@ class Objective:
     def hessian(self, point: Point, basis: Array | None = None) -> Array:
         """The loss's Hessian in the flattened θ, or basisᵀ·Hessian·basis to full precision."""
         return self.total(partial(hessians.hessian, self._scoring(point), basis)) / self.weight
-
-    def column_hessian(self, point: Point, columns: Array, ridge: Array) -> ColumnHessian:
-        """The Hessian on some sparse columns, not centred, which are gathered in memory."""
-        parts = self.total(partial(gathered, self._scoring(point), columns))
-        return ColumnHessian(*parts, self.weight, self.family, ridge)
 
     def extreme_curvatures(self, steps: int) -> tuple[float, float]:
         """The Hessian's least eigenvalue above zero and its largest, for a quadratic loss."""

@@ -20,6 +20,8 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_this_thread = threading.local()
+
 
 @cache
 def _blas() -> ThreadpoolController:
@@ -65,6 +67,7 @@ class _SerialBlas:
 
     def start_worker(self) -> None:
         """Prepare a thread of the pool. Some libraries keep a limit for each thread."""
+        _this_thread.works = True
         np.seterr(all="ignore")  # Passes find overflow in their sums and name its cause.
         with self._lock:
             if self._callers:
@@ -90,11 +93,14 @@ def _pool(width: int) -> ThreadPoolExecutor:
 
 
 def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map` on the pool, with only a few items in flight. Use it under `serial_blas`."""
+    """`map` on the pool, with only a few items in flight. Use it under `serial_blas`.
+
+    A thread of the pool does the work itself, since waiting for the others could never end.
+    """
     items = iter(items)
     first = list(islice(items, 2))
     width = serial_blas.width
-    if len(first) < 2 or width == 1:
+    if len(first) < 2 or width == 1 or hasattr(_this_thread, "works"):
         yield from map(function, chain(first, items))
         return
     pending: deque[Future[Result]] = deque()

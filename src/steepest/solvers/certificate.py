@@ -55,9 +55,11 @@ def certify(
     assert point.scoring is not None, "The point must have been evaluated on the rows."
     penalty, theta, wild = objective.penalty, point.theta, objective.coordinates.wild
     if dual is None:
-        # The derivatives' size is known only for least squares. Taking it for 0 forgives nothing.
-        square = 4 * point.loss * objective.family.quadratic
         gradient = point.gradient - penalty.smooth_gradient(theta)
+        # The derivatives' size is known for least squares. Otherwise it is at least their product
+        # with any column, since those have a mean square of at most 1 unless a cell is wild.
+        least = 0.0 if len(wild) else float(np.square(gradient).max())
+        square = 4 * point.loss if objective.family.quadratic else least
         sums = DualSums(0.0, gradient, square, np.zeros((len(wild),) * 2), 0.0)
     else:
         totals = DualSums(*objective.total(partial(dual_sums, point.scoring, dual, wild)))

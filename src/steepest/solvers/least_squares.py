@@ -99,11 +99,11 @@ class NormalEquations:
 
     def lasso(self, slopes: Penalty, start: Array) -> tuple[Array, Array]:
         """The optimal weights under l1, and the gradient of F's smooth part there."""
-        from steepest.solvers.lasso import MatrixHessian, minimize_with_l1  # It loads Numba.
+        from steepest.solvers.lasso import minimize_with_kinks  # It loads Numba.
 
         hessian = 2 * (self.gram[:-1, :-1] + np.diag(slopes.l2))
         gradient = hessian @ start - 2 * self.gram[-1, :-1]
-        return minimize_with_l1(MatrixHessian(hessian), gradient, start, slopes.l1)
+        return minimize_with_kinks(hessian, gradient, start, slopes)
 
     def _solve_lasso(self, slopes: Penalty) -> Solution:
         # Coming down from a penalty that zeroes everything keeps the support small on the way.

@@ -8,7 +8,7 @@ import numpy as np
 from steepest.linalg.factor import Factor, factor_gram
 from steepest.passes.objective import Objective, Point
 from steepest.solvers.quadratic import ASSUMED_RIDGE, Step, step_from
-from steepest.solvers.working_set import working_set_move
+from steepest.solvers.working_set import working_set_step
 from steepest.types import Array
 
 _MOST_PRODUCTS = 1000
@@ -19,7 +19,7 @@ _SHOWS_SEPARATION = 1e-4
 
 
 class ProductModel:
-    """Newton's step by conjugate gradients or, under l1, on a working set."""
+    """Newton's step by conjugate gradients or, under l1 or bounds, on a working set."""
 
     collinear = False
 
@@ -30,7 +30,9 @@ class ProductModel:
     def step(self, point: Point, allowed: float, damping: float = 0.0) -> Step:
         """A step that is as exact as it must be to show F − F* ≤ allowed, where that is so."""
         penalty = self.objective.penalty
-        if penalty.has_l1 and (step := self._step_with_l1(point, allowed, damping)):
+        if not penalty.smooth and (
+            step := working_set_step(self.objective, point, allowed, damping)
+        ):
             return step
         subgradient = penalty.subgradient(point.theta, point.gradient)
         move, product = self._solve(point, subgradient, allowed, damping)
@@ -124,17 +126,3 @@ class ProductModel:
     def _step(self, point: Point, move: Array, product: Array) -> Step:
         gradient = point.gradient - self.objective.penalty.smooth_gradient(point.theta) + product
         return step_from(self.objective, point, move, gradient, float(np.vdot(move, product)))
-
-    def _step_with_l1(self, point: Point, allowed: float, damping: float) -> Step | None:
-        """A rough step on a working set; an exact one if that may be the proof."""
-        objective = self.objective
-        for leave in (_LOOSEST**2, 0.0):
-            found = working_set_move(objective, point, damping, leave)
-            if found is None:
-                return None
-            step = self._step(point, *found)
-            if step.decrease > allowed or damping:
-                # Finite, to say that the model has a minimum; F itself always bounds F − F*.
-                return step._replace(forecast=math.inf if damping else point.value)
-        product = objective.hessian_product(self.point, step.move)
-        return self._step(point, step.move, product)

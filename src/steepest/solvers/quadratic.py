@@ -13,7 +13,7 @@ import numpy as np
 from steepest.linalg.factor import INVOLVED, MATRIX_LIMIT, Factor, embed, factor_gram
 from steepest.passes.objective import Objective, Point
 from steepest.solvers.certificate import Certificate
-from steepest.solvers.lasso import MatrixHessian, minimize_with_l1
+from steepest.solvers.lasso import minimize_with_kinks
 from steepest.types import Array
 
 # With no penalty nothing bounds the weakest curvature. Estimates take it to be this low.
@@ -95,9 +95,8 @@ class MatrixModel:
             self._pick(point.gradient),
             self._penalty,
         )
-        if penalty.has_l1:
-            hessian = MatrixHessian(self._with_ridge(damping))
-            moved, slope = minimize_with_l1(hessian, gradient, theta, penalty.l1)
+        if not penalty.smooth:
+            moved, slope = minimize_with_kinks(self._with_ridge(damping), gradient, theta, penalty)
             move = moved - theta
             curved = float(move @ self.hessian @ move)
             after = slope - penalty.smooth_gradient(moved)

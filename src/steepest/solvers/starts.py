@@ -8,8 +8,10 @@ import numpy as np
 from steepest.objective.families import SquaredHinge
 from steepest.passes.objective import Objective
 from steepest.solvers.dual_ascent import dual_start
-from steepest.solvers.models import QuadraticModels
+from steepest.solvers.method import Method
+from steepest.solvers.models import FAIR_PRICE, QuadraticModels
 from steepest.solvers.newton import Newton
+from steepest.solvers.working_set import WorkingSet
 from steepest.types import Array
 
 # Rows for each weight of an output at which a sample's Hessian is within about a tenth. A table of
@@ -23,6 +25,16 @@ _SAMPLE_PRIOR = 0.05
 _WIDE = 5
 # Continuation divides the penalty by this at each stage, which leaves a few steps for each.
 _EASING, _STAGE_TOL, _MOST_STAGES = 5.0, 1e-3, 16
+
+
+def specialist(models: QuadraticModels, guess: Array | None) -> Method | None:
+    """A method that is quicker than Newton's on this problem, if there is one."""
+    objective = models.objective
+    if objective.penalty.smooth or objective.may_lack_minimum or models.price <= FAIR_PRICE:
+        return None
+    if not WorkingSet.applies(objective):
+        return None
+    return WorkingSet(objective, models.tol, objective.flat_model() if guess is None else guess)
 
 
 def start_newton(models: QuadraticModels, guess: Array | None = None) -> Newton:

@@ -1,74 +1,150 @@
-"""Newton's step under l1 on many columns: only those in use, or about to be, move."""
+"""Many columns under l1 or bounds: only the weights in use, or about to be, move.
+
+A pass over the table ranks the columns by how hard they pull. The best are gathered in memory and
+F is minimized on them, so a fit takes only a handful of passes.
+"""
+
+import math
+from dataclasses import replace
 
 import numpy as np
 
 from steepest.linalg.factor import MATRIX_LIMIT
+from steepest.objective.penalties import Penalty
+from steepest.passes.columns import Gathered
 from steepest.passes.objective import Objective, Point
-from steepest.rows.base import MemoryRows
-from steepest.solvers.lasso import minimize_with_l1
-from steepest.solvers.quadratic import MatrixModel
-from steepest.types import Array
+from steepest.solvers.certificate import certify
+from steepest.solvers.method import Method
+from steepest.solvers.quadratic import MatrixModel, Step, step_from
+from steepest.solvers.restricted import Restricted
+from steepest.types import EPSILON, Array
 
-# A working set starts with this many columns, and may double at every step.
-_FIRST_COLUMNS = 100
+# A set may double at every pass, or gain this many columns, ...
+_FEWEST_NEW = 100
+# ... or this share of dense columns, whose solve then takes about as long as a pass. Gathering
+# sparse columns costs a pass however few they are, so they come up to this share of the rows.
+_DENSE_NEW, _SPARSE_NEW = 1 / 40, 1 / 8
+# Columns that pull within this share of l1 come along, since the solve may bring them in.
+_NEAR = 0.15
+# With fewer newcomers than this share of the set, it is probably the last one.
+_NEARLY_RIGHT = 0.02
+# Until then, a solve reads this share of the table's values, which takes about as long as a pass.
+_PASS_PRICE = 0.3
+# l1 is held at this share of the hardest pull outside the set, for as long as that is more.
+_EASING = 0.6
 
 
-def working_set_move(
-    objective: Objective, point: Point, damping: float, leave: float
-) -> tuple[Array, Array] | None:
-    """The move, and the loss's Hessian times it on the working set; None if that is too large.
+class WorkingSet(Method):
+    name = "Newton's method on a working set"
+    second_order = True
 
-    The move may `leave` a share of the steepest slope.
+    def __init__(self, objective: Objective, tol: float, theta: Array) -> None:
+        self.objective, self.point, self._tol = objective, objective.evaluate(theta), tol
+        self._gathered = Gathered(objective)
+
+    @staticmethod
+    def applies(objective: Objective) -> bool:
+        """Wild cells are left to Newton's method, which knows how to get past them."""
+        return not len(objective.coordinates.wild) and Gathered.fits(objective.rows)
+
+    def advance(self, epoch: int) -> str | None:
+        objective, before, gathered = self.objective, self.point, self._gathered
+        pull = pulls(objective.penalty, before.theta, before.gradient)
+        columns = working_set(objective, pull, gathered.held)
+        gathered.fetch(columns)
+        used = np.count_nonzero(pull == math.inf)
+        newcomers = np.count_nonzero(pull > 0) - used
+        last = newcomers <= _NEARLY_RIGHT * used
+        eased = _eased(objective, np.delete(pull / objective.penalty.l1, columns))
+        restricted = Restricted(eased, gathered, columns, before.theta, gathered.share)
+        allowed = self._tol * objective.denominator(before)
+        negligible = provable(objective.penalty, allowed, before.value, len(columns))
+        restricted.minimize(negligible, allowed, math.inf if last else budget(objective))
+        self.point = objective.evaluate(restricted.theta)
+        bound, gain = certify(objective, self.point).bound, before.value - self.point.value
+        self.expected = 0.0 if bound <= self._tol * objective.denominator(self.point) else math.inf
+        return "stalled" if gain <= EPSILON * before.value and eased is objective else None
+
+
+def pulls(penalty: Penalty, theta: Array, gradient: Array) -> Array:
+    """For each column of A, how steeply F falls as a weight leaves zero; ∞ if it is in use.
+
+    Where F rises instead, that is negative.
     """
-    by_columns = objective.rows.sparse and isinstance(objective.rows, MemoryRows)
-    room = objective.rows.n_columns if by_columns else MATRIX_LIMIT // len(point.theta) - 1
-    columns = _working_set(objective, point, room)
-    if columns is None:
-        return None
-    places = np.append(0, columns + 1)
-    small = Point(
-        point.theta[:, places], point.loss, point.value, point.size, point.gradient[:, places]
-    )
-    move, product = np.zeros((2, *objective.shape))
-    if by_columns:
-        found = _by_columns(objective, point, small, columns, damping, leave)
+    low, high = (-1, 1) if penalty.bounds is None else penalty.bounds
+    falls = np.maximum(np.where(high > 0, -gradient, -np.inf), np.where(low < 0, gradient, -np.inf))
+    used = theta.any(axis=0) | ~penalty.at_kink(theta[0])
+    used[0] = True
+    return np.where(used, math.inf, falls.max(axis=0) - penalty.l1)
+
+
+def working_set(objective: Objective, pull: Array, held: Array | None = None) -> Array:
+    """The columns in use and those that pull hardest. `held` ones cost nothing to gather."""
+    n, d = objective.rows.n_rows, objective.rows.n_columns
+    used = int(np.count_nonzero(pull == math.inf))
+    usual = _SPARSE_NEW * n if objective.rows.sparse else min(_DENSE_NEW * d, n / 2)
+    near = pull > -_NEAR * objective.penalty.l1
+    if held is not None and held[pull > 0].all():
+        near &= held
+    return _hardest(pull, np.flatnonzero(near), used + max(used, int(usual), _FEWEST_NEW))
+
+
+def budget(objective: Objective) -> float:
+    return _PASS_PRICE * objective.rows.n_values * objective.shape[0]
+
+
+def provable(penalty: Penalty, allowed: float, value: float, count: int) -> Array:
+    """The derivatives that `count` weights may be left with, if the bound is to stay `allowed`.
+
+    A ridge pays for the square of one over 4·l2. Without it, the dual point must shrink by the
+    largest share of l1 among them, which costs up to twice that share of F.
+    """
+    by_ridge = np.sqrt(penalty.l2 * allowed / count)
+    return np.where(penalty.l2 > 0, by_ridge, penalty.l1 * allowed / (2.5 * value or 1))
+
+
+def working_set_step(
+    objective: Objective, point: Point, allowed: float, damping: float
+) -> Step | None:
+    """Newton's step on a working set; None if that fits neither in memory nor in a matrix."""
+    penalty, pull = objective.penalty, pulls(objective.penalty, point.theta, point.gradient)
+    columns, gradient = working_set(objective, pull), point.gradient
+    if Gathered.fits(objective.rows):
+        gathered = Gathered(objective)
+        gathered.fetch(columns)
+        restricted = Restricted(objective, gathered, columns, point.theta, gathered.share)
+        negligible = provable(penalty, allowed, point.value, len(columns))
+        move, curved = restricted.newton_move(damping, negligible, allowed)
     else:
-        found = _by_matrix(objective.with_columns(columns), small, damping)
-    move[:, places], product[:, places] = found
-    return move, product
+        room = MATRIX_LIMIT // len(point.theta)
+        if np.count_nonzero(pull > 0) > room and np.count_nonzero(pull == math.inf) > 0.9 * room:
+            return None
+        move, columns = np.zeros(objective.shape), _hardest(pull, columns, room)
+        small = Point(
+            point.theta[:, columns], point.loss, point.value, point.size, gradient[:, columns]
+        )
+        model = MatrixModel(objective.with_columns(columns[1:] - 1), small)
+        move[:, columns] = model.step(small, 0, damping).move
+        curved = float(np.vdot(move[:, columns], model.times(move[:, columns])))
+    gradient = gradient - penalty.smooth_gradient(point.theta)
+    step = step_from(objective, point, move, gradient, curved)
+    if step.decrease > allowed or damping:
+        # Finite, to say that the model has a minimum; F itself always bounds F − F*.
+        return step._replace(forecast=math.inf if damping else point.value)
+    gradient = gradient + objective.hessian_product(point, move)
+    return step_from(objective, point, move, gradient, curved)
 
 
-def _working_set(objective: Objective, point: Point, room: int) -> Array | None:
-    used = point.theta[:, 1:].any(axis=0)
-    urge = np.where(
-        used, np.inf, np.abs(point.gradient[:, 1:]).max(axis=0) - objective.penalty.l1[1:]
-    )
-    wanted = min(np.count_nonzero(urge > 0), max(2 * used.sum(), _FIRST_COLUMNS))
-    if wanted > room and used.sum() > 0.9 * room:
-        return None
-    # Columns that nearly pull hard enough come along, since the step may bring them in.
-    size = min(int(1.2 * wanted) + 1, room, len(urge))
-    return np.sort(np.argpartition(-urge, size - 1)[:size])
+def _eased(objective: Objective, excess: Array) -> Objective:
+    """Continuation: the objective with a stronger l1, if the columns that were left out still pull
+    by many times l1 in `excess`. Those in the set would otherwise fit noise in their place."""
+    factor = _EASING * (1 + excess.max(initial=0, where=np.isfinite(excess)))
+    if factor <= 1:
+        return objective
+    return replace(objective, penalty=replace(objective.penalty, l1=factor * objective.penalty.l1))
 
 
-def _by_matrix(objective: Objective, point: Point, damping: float) -> tuple[Array, Array]:
-    model = MatrixModel(objective, point)
-    move = model.step(point, 0, damping).move
-    return move, model.times(move)
-
-
-def _by_columns(
-    objective: Objective, point: Point, small: Point, columns: Array, damping: float, leave: float
-) -> tuple[Array, Array]:
-    shape, penalty = small.theta.shape, objective.penalty[np.append(0, columns + 1)]
-    ridge, l1 = (np.tile(values, shape[0]) for values in (2 * penalty.l2 + damping, penalty.l1))
-    if not objective.intercept:
-        l1[:: shape[1]] = np.finfo(float).max
-    hessian, frame = objective.column_hessian(point, columns, ridge), objective.coordinates.frame
-    # The columns are not centred, so the intercept there is ours less mean·slopes.
-    mean = np.append(0, (frame.sparse_centring[1] * frame.inverse)[columns])
-    gradient, start = (small.gradient + small.gradient[:, :1] * mean).ravel(), small.theta.ravel()
-    move = minimize_with_l1(hessian, gradient, start, l1, leave)[0] - start
-    move, product = move.reshape(shape), (hessian.times(move) - ridge * move).reshape(shape)
-    move[:, 0] += move @ mean
-    return move, product - product[:, :1] * mean
+def _hardest(pull: Array, columns: Array, count: int) -> Array:
+    if len(columns) <= count:
+        return columns
+    return np.sort(columns[np.argpartition(-pull[columns], count)[:count]])
