@@ -1,7 +1,15 @@
-"""The objective and its optimum by plain NumPy and SciPy. Nothing here comes from Steepest."""
+"""The objective and its optimum by plain NumPy and SciPy. Nothing here comes from Steepest.
+
+The search starts from nothing, and its result is used only if it passes the optimality conditions.
+"""
+
+import pickle
 
 import numpy as np
 from scipy import optimize, sparse, special
+
+DEVIANCES = ("poisson", "gamma", "tweedie", "binomial")
+_optima = {}
 
 
 class Truth:
@@ -9,33 +17,41 @@ class Truth:
 
     def __init__(
         self, X, y, weight=None, *, loss="squared", l1=0, l2=0, delta=None, standardize=True,
-        fit_intercept=True,
+        fit_intercept=True, offset=None, power=1.5, bounds=None, penalty_factors=None,
     ):  # fmt: skip
         X = np.asarray(X.toarray() if sparse.issparse(X) else X, float)
         weight = np.ones(len(X)) if weight is None else np.asarray(weight, float)
-        X, y, weight = X[weight > 0], np.asarray(y)[weight > 0], weight[weight > 0]
+        offset = np.zeros(len(X)) if offset is None else np.asarray(offset, float)
+        X, y, offset, weight = (np.asarray(each)[weight > 0] for each in (X, y, offset, weight))
         self.share, self.loss, self.intercept = weight / weight.sum(), loss, fit_intercept
         self.A, self.mean, self.scale = self._standardized(X)
-        self.y_mean, self.y_scale = 0.0, 1.0
+        self.y_mean, self.y_scale, self.offset, self.power = 0.0, 1.0, offset[:, None], power
         if loss in ("squared", "huber"):
-            self.y, self.y_mean, self.y_scale = self._standardized(y.astype(float)[:, None])
+            self.y, self.y_mean, self.y_scale = self._standardized((y - offset)[:, None])
+            self.offset = 0
+        elif loss in DEVIANCES:
+            self.y = y.astype(float)[:, None]
         else:
             hot = y[:, None] == np.unique(y)
             self.y = 2.0 * (hot[:, 1:] if hot.shape[1] == 2 else hot) - 1
         # The search always runs on standardized columns; a raw penalty is carried over.
         stretch = np.ones(X.shape[1]) if standardize else 1 / self.scale
-        self.l1 = l1 * stretch / (1 if standardize else self.y_scale)
-        self.l2 = l2 * stretch**2 if l2 else 0 * stretch
+        factors = 1 if penalty_factors is None else np.asarray(penalty_factors, float)
+        self.l1 = l1 * factors * stretch / (1 if standardize else self.y_scale)
+        self.l2 = l2 * factors * stretch**2 if np.any(l2) else 0 * stretch
         self.delta = np.inf if delta is None else delta / self.y_scale
+        self.low, self.high = (
+            np.asarray(far if end is None else end, float) * self.scale / self.y_scale
+            for end, far in zip(bounds or (None, None), (-np.inf, np.inf), strict=True)
+        )
 
     @classmethod
-    def of(cls, model, X, y, weight=None):
+    def of(cls, model, X, y, weight=None, offset=None):
         """For a fitted estimator's own settings, with what it chose for "auto" and "cv"."""
-        return cls(
-            X, y, weight, loss=model.loss, l1=model.l1_, l2=model.l2_,
-            delta=getattr(model, "delta_", None), standardize=model.standardize,
-            fit_intercept=model.fit_intercept,
-        )  # fmt: skip
+        names = ("loss", "standardize", "fit_intercept", "power", "bounds", "penalty_factors")
+        settings = {name: getattr(model, name) for name in names if hasattr(model, name)}
+        delta = getattr(model, "delta_", None)
+        return cls(X, y, weight, offset=offset, l1=model.l1_, l2=model.l2_, delta=delta, **settings)
 
     def _standardized(self, X):
         mean = (X[0] + self.share @ (X - X[0])) * self.intercept
@@ -47,17 +63,34 @@ class Truth:
 
     def terms(self, z):
         """Each row's loss, and the slopes."""
+        y, z = self.y, z + self.offset
         if self.loss in ("squared", "huber"):
-            r = z - self.y
-            clipped = np.clip(r, -self.delta, self.delta)
-            return (r**2 - (r - clipped) ** 2).sum(axis=1), 2 * clipped
+            clipped = np.clip(z - y, -self.delta, self.delta)
+            return (clipped * (2 * (z - y) - clipped)).sum(axis=1), 2 * clipped
+        if self.loss in DEVIANCES:
+            half, slope = self._half_deviance(y, z)
+            return 2 * half[:, 0], 2 * slope
         if self.loss == "squared_hinge":
-            short = np.maximum(1 - self.y * z, 0)
-            return (short**2).sum(axis=1), -2 * self.y * short
+            short = np.maximum(1 - y * z, 0)
+            return (short**2).sum(axis=1), -2 * y * short
         if z.shape[1] == 1:
-            return np.logaddexp(0, -self.y * z)[:, 0], -self.y * special.expit(-self.y * z)
-        hot = self.y > 0
-        return special.logsumexp(z - z[hot][:, None], axis=1), special.softmax(z, axis=1) - hot
+            return np.logaddexp(0, -y * z)[:, 0], -y * special.expit(-y * z)
+        hot = y > 0
+        return np.logaddexp.reduce(z - z[hot][:, None], axis=1), special.softmax(z, axis=1) - hot
+
+    def _half_deviance(self, y, z):
+        if self.loss == "binomial":
+            cross = y * np.logaddexp(0, -z) + (1 - y) * np.logaddexp(0, z)
+            return cross - special.entr(y) - special.entr(1 - y), special.expit(z) - y
+        z = np.minimum(z, 300)  # A trial step may go anywhere.
+        if self.loss == "poisson":
+            return special.xlogy(y, y) - y * z - y + np.exp(z), np.exp(z) - y
+        if self.loss == "gamma":
+            ratio = y * np.exp(np.minimum(-z, 300))
+            return z - np.log(y) + ratio - 1, 1 - ratio
+        a, b = 2 - self.power, self.power - 1
+        rising, falling = np.exp(a * z), y * np.exp(np.minimum(-b * z, 300))
+        return rising / a + falling / b - y**a / (a * b), rising - falling
 
     def value(self, W, b, cap=np.inf):
         rows = np.minimum(self.terms(self.A @ W.T + b)[0], cap)
@@ -68,68 +101,147 @@ class Truth:
         exact = intercept - np.longdouble(self.y_mean) + coef.astype(np.longdouble) @ self.mean
         return coef * self.scale / self.y_scale, (exact / self.y_scale).astype(float)
 
-    def optimum(self, columns=slice(None), start=None):
-        """(W, b) on standardized columns, with slopes only for `columns`."""
-        A, outputs = self.A[:, columns], self.y.shape[1]
-        l1, l2, W = self.l1[columns], self.l2[columns], np.zeros((outputs, self.A.shape[1]))
-        if self.loss == "squared" and not l1.any():
-            root = np.sqrt(self.share)[:, None]
-            centre = self.share @ A * self.intercept
-            A, target = root * (A - centre), root * self.y
-            if l2.any() and len(A) < len(l2):
-                dual = np.linalg.solve(A / l2 @ A.T + np.eye(len(A)), target)
-                W[:, columns] = dual.T @ A / l2
-            else:
-                A = np.vstack([A, np.diag(np.sqrt(l2))[l2 > 0]])
-                target = np.pad(target, [(0, len(A) - len(target)), (0, 0)])
-                W[:, columns] = np.linalg.lstsq(A, target, rcond=1e-10)[0].T
-            return W, (self.share @ self.y - W[:, columns] @ centre) * self.intercept
+    def optimum(self, slopes=True):
+        """(W, b) on standardized columns; without `slopes`, the best model that has none."""
+        key = hash((slopes, pickle.dumps(vars(self))))
+        if key not in _optima:
+            low, high = (self.low, self.high) if slopes else np.zeros((2, len(self.low)))
+            plain = self.loss == "squared" and not self.l1.any() and np.isinf([low, high]).all()
+            _optima[key] = self._by_formula() if plain else _Search(self, low, high).optimum()
+        return _optima[key]
 
-        def split(x):  # Slopes are a positive part less a negative part, which makes l1 smooth.
-            up, down = x[outputs:].reshape(2, outputs, -1)
-            return up, down, x[:outputs] * self.intercept
+    def _by_formula(self):
+        root, l2 = np.sqrt(self.share)[:, None], self.l2
+        centre = self.share @ self.A * self.intercept
+        A, target = root * (self.A - centre), root * self.y
+        if l2.all() and len(A) < len(l2):
+            W = np.linalg.solve(A / l2 @ A.T + np.eye(len(A)), target).T @ A / l2
+        else:
+            A = np.vstack([A, np.diag(np.sqrt(l2))[l2 > 0]])
+            target = np.pad(target, [(0, len(A) - len(target)), (0, 0)])
+            W = np.linalg.lstsq(A, target, rcond=1e-10)[0].T
+        return W, (self.share @ self.y - W @ centre) * self.intercept
 
-        def value_and_gradient(x):
-            up, down, b = split(x)
-            rows, slopes = self.terms(A @ (up - down).T + b)
-            slopes = slopes * self.share[:, None]
-            pull = slopes.T @ A + 2 * l2 * (up - down)
-            value = self.share @ rows + (l1 * (up + down) + l2 * (up - down) ** 2).sum()
-            parts = [slopes.sum(axis=0) * self.intercept, l1 + pull, l1 - pull]
-            return value, np.concatenate([part.ravel() for part in parts])
-
-        x = np.zeros(outputs * (1 + 2 * A.shape[1]))
-        if start is not None:
-            x = np.concatenate([start[1], *np.maximum([start[0], -start[0]], 0).reshape(2, -1)])
-        low = 0 if l1.any() else None
-        bounds = [(None, None)] * outputs + [(low, None)] * (len(x) - outputs)
-        options = {"maxiter": 5000, "maxfun": 10000, "ftol": 0, "gtol": 1e-13, "maxcor": 40}
-        x = optimize.minimize(
-            value_and_gradient, x, jac=True, method="L-BFGS-B", bounds=bounds, options=options
-        ).x
-        up, down, b = split(x)
-        W[:, columns] = up - down
-        return W, b
-
-    def gap(self, model, *, from_model=False):
-        """The model's real gap.
-
-        F is convex, so the search may start anywhere. `from_model` starts it at the model, which
-        on a large table is far quicker and can only make the optimum that it finds lower.
-        """
-        ours = self.weights(model)
-        best = self.optimum(start=ours if from_model else None)
-        cap = self.delta**2
-        floor = 1e-6 * self.value(*self.optimum(slice(0)), cap)
+    def gap(self, model):
+        """The model's real gap."""
+        ours, best, cap = self.weights(model), self.optimum(), self.delta**2
+        floor = 1e-6 * self.value(*self.optimum(slopes=False), cap)
         return (self.value(*ours) - self.value(*best)) / max(self.value(*best, cap), floor)
 
 
-def assert_optimal(model, X, y, weight=None, *, certified=True, from_model=False):
+class _Search:
+    """L-BFGS-B, then Newton's method on the weights that are free. θ has the intercept first."""
+
+    def __init__(self, truth, low, high):
+        self.truth, reach = truth, np.inf if truth.intercept else 0
+        self.used = np.flatnonzero(np.append(True, (low != 0) | (high != 0)))
+        self.A = np.column_stack([np.ones(len(truth.A)), truth.A])[:, self.used]
+        sides = np.append(0, truth.l1), np.append(0, truth.l2)
+        sides += np.append(-reach, low), np.append(reach, high)
+        self.l1, self.l2, self.low, self.high = (
+            np.tile(side[self.used], (truth.y.shape[1], 1)) for side in sides
+        )
+
+    def optimum(self):
+        theta = np.clip(0.0, self.low, self.high)
+        if self.truth.loss in DEVIANCES[:3]:
+            level = np.log(self.truth.share @ self.truth.y) - np.mean(self.truth.offset)
+            theta[:, 0] = level * self.truth.intercept
+        negligible = 1e-20 * self.smooth(theta)[0]
+        for steps in (30, 60, 100, 200, 400, 800, 1600, 3200, 3200):
+            theta = self.descend(theta, steps)
+            for _ in range(12):
+                value, step, doubt = self.newton(theta)
+                if min(doubt, value) <= 1e-13 * value + negligible:
+                    whole = np.zeros((len(theta), self.truth.A.shape[1] + 1))
+                    whole[:, self.used] = theta
+                    return whole[:, 1:], whole[:, 0]
+                moved = self.within_orthant(theta, theta + step)
+                if not self.value(moved) <= value * (1 + 1e-14) or not step.any():
+                    break
+                theta = moved
+        raise AssertionError(f"The oracle did not reach its optimum: {doubt:.2g} of {value:.2g}.")
+
+    def smooth(self, theta):
+        rows, slopes = self.truth.terms(self.A @ theta.T)
+        gradient = (slopes * self.truth.share[:, None]).T @ self.A + 2 * self.l2 * theta
+        return self.truth.share @ rows + (self.l2 * theta**2).sum(), gradient
+
+    def value(self, theta):
+        return self.smooth(theta)[0] + (self.l1 * np.abs(theta)).sum()
+
+    def descend(self, theta, steps):
+        """A weight under l1 is a positive part less a negative part, which makes F smooth."""
+        # Of the weights that l1 holds at zero, only those with the steepest slopes take part.
+        urge = np.where((theta == 0) & (self.l1 > 0), abs(self.smooth(theta)[1]) - self.l1, np.inf)
+        moving = np.argsort(-urge, axis=None)[: np.isinf(urge).sum() + 200]
+        l1, low, high = (side.flat[moving] for side in (self.l1, self.low, self.high))
+        split = l1 > 0
+
+        def joined(x):
+            found = theta.copy()
+            found.flat[moving] = x[: len(l1)]
+            found.flat[moving[split]] -= x[len(l1) :]
+            return found
+
+        def parts(up, down):
+            return np.append(np.where(split, np.maximum(up, 0), up), np.maximum(-down[split], 0))
+
+        def value_and_gradient(x):
+            value, gradient = self.smooth(joined(x))
+            gradient = gradient.flat[moving]
+            return value + price @ x, price + np.append(gradient, -gradient[split])
+
+        price, start, bounds = np.append(l1, l1[split]), theta.flat[moving], None
+        if split.any() or np.isfinite([low, high]).any():
+            bounds = optimize.Bounds(parts(low, high), parts(high, low))
+        options = {"maxiter": steps, "maxfun": 2 * steps, "ftol": 0, "gtol": 1e-13}
+        found = optimize.minimize(
+            value_and_gradient, parts(start, start), jac=True, method="L-BFGS-B", bounds=bounds,
+            options=options,
+        )  # fmt: skip
+        return joined(found.x)
+
+    def within_orthant(self, theta, moved):
+        return np.clip(np.where((theta * moved < 0) & (self.l1 > 0), 0, moved), self.low, self.high)
+
+    def newton(self, theta):
+        """F, Newton's step, and how much of F the optimality conditions leave in doubt."""
+        value, gradient = self.value(theta), self.smooth(theta)[1]
+        at_zero = gradient - np.clip(gradient, -self.l1, self.l1)
+        slope = np.where(theta == 0, at_zero, gradient + self.l1 * np.sign(theta))
+        slope[((theta <= self.low) & (slope > 0)) | ((theta >= self.high) & (slope < 0))] = 0
+        resting = ((theta == 0) & (self.l1 > 0)) | (theta <= self.low) | (theta >= self.high)
+        output, column = np.nonzero(~resting | (slope != 0))
+        # H = JᵀJ + ridge, where J has the roots of each row's Hessian in its scores.
+        z, eye = self.A @ theta.T, np.eye(len(theta))
+        changes = [self.truth.terms(z + h)[1] - self.truth.terms(z - h)[1] for h in 1e-6 * eye]
+        values, vectors = np.linalg.eigh(np.stack(changes, axis=1) / 2e-6)
+        roots = vectors * np.sqrt(values.clip(0) * self.truth.share[:, None])[:, None]
+        J = (roots[:, output] * self.A[:, column, None]).transpose(0, 2, 1)
+        J, ridge = J.reshape(z.size, -1), 2 * self.l2[output, column]
+        slopes, step = slope[output, column], np.zeros(theta.shape)
+        size = np.sqrt(np.square(J).sum(axis=0) + ridge + 1e-300)
+        if len(size) > 300:
+            hessian = sparse.linalg.LinearOperator(
+                (len(size),) * 2, lambda v: J @ v @ J + ridge * v
+            )
+            found = sparse.linalg.cg(hessian, -slopes, rtol=1e-10, maxiter=300)[0]
+        else:
+            root = np.vstack([J, np.diag(np.sqrt(ridge))]) / size
+            inverse = np.linalg.pinv(root, rcond=1e-9)
+            found = -inverse @ (slopes / size @ inverse) / size
+        step[output, column] = found
+        unsolved = np.abs(J @ found @ J + ridge * found + slopes).max(initial=0)
+        return value, step, np.inf if unsolved > 1e-9 * (1 + value) else abs(found @ slopes) / 2
+
+
+def assert_optimal(model, X, y, weight=None, *, offset=None, certified=True):
     """The model says that it converged, did, and claims no smaller gap than it has."""
     report = model.report_
     assert report.converged, report
-    gap = Truth.of(model, X, y, weight).gap(model, from_model=from_model)
-    assert gap <= model.tol, report
+    gap = Truth.of(model, X, y, weight, offset).gap(model)
+    assert -1e-9 <= gap <= model.tol, report
     if certified:
         assert report.certified, report
         assert gap <= report.gap + 1e-11, report  # The margin is this module's own rounding.

@@ -44,14 +44,14 @@ def test_class_weights_are_row_weights(estimator, class_weight):
 def test_many_classes_some_of_them_rare(estimator, store):
     X, score = table(600, 6, density=0.7)
     y = np.digitize(score, np.linspace(score.min(), score.max(), 15))
-    assert_optimal(estimator().fit(store(X), y), X, y, from_model=True)
+    assert_optimal(estimator().fit(store(X), y), X, y)
 
 
 @pytest.mark.parametrize("settings", [{"loss": "squared_hinge"}, {"l1": 1e-3, "l2": 0}])
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
 def test_a_wide_table_that_can_be_fitted_almost_exactly(settings, store):
     X, y = table(300, 2200, task="binary", density=0.02)
-    assert_optimal(LinearClassifier(**settings).fit(store(X), y), X, y, from_model=True)
+    assert_optimal(LinearClassifier(**settings).fit(store(X), y), X, y)
 
 
 def test_a_missing_label_in_a_list_of_words_is_no_class():

@@ -44,7 +44,7 @@ def test_every_loss_is_fitted_at_the_strength_with_the_least_held_out_loss(loss,
     X, y = table(100, 10, task=task)
     estimator = LinearRegressor if task == "regression" else LinearClassifier
     model = estimator(loss=loss, standardize=False, **penalty).fit(X, y)
-    assert_optimal(model, X, y, from_model=True)
+    assert_optimal(model, X, y)
     assert getattr(model, f"{model.path_.parameter}_") == model.path_.best
 
     total = 0

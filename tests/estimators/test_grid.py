@@ -49,7 +49,7 @@ def test_default_settings_reach_the_optimum(loss, task, solver, penalty, shape):
     X, y = data(shape, task)
     for stored in (X, sparse.csr_array(X)):
         model = estimator(task, solver, loss=loss, **PENALTIES[penalty]).fit(stored, y)
-        assert_optimal(model, X, y, from_model=solver != "direct")
+        assert_optimal(model, X, y)
 
 
 @every_loss
@@ -62,7 +62,7 @@ def test_weights_and_coordinates(loss, task, solver, standardize, fit_intercept)
     settings = {"standardize": standardize, "fit_intercept": fit_intercept, "l1": 0.01, "l2": 0.01}
     for stored in (X, sparse.csr_array(X)):
         model = estimator(task, solver, loss=loss, **settings).fit(stored, y, weight)
-        assert_optimal(model, X, y, weight, from_model=True)
+        assert_optimal(model, X, y, weight)
         assert fit_intercept or not np.any(model.intercept_)
 
 
@@ -72,7 +72,7 @@ def test_weights_and_coordinates(loss, task, solver, standardize, fit_intercept)
 def test_too_many_columns_for_a_matrix(loss, task, solver, penalty):
     X, y = table(60, 2100, task=task, density=0.05)
     model = estimator(task, solver, loss=loss, **PENALTIES[penalty]).fit(sparse.csr_array(X), y)
-    assert_optimal(model, X, y, from_model=True, certified=bool(model.l1_ or model.l2_))
+    assert_optimal(model, X, y, certified=bool(model.l1_ or model.l2_))
 
 
 @every_loss
@@ -80,7 +80,7 @@ def test_tall_tables_start_from_a_sample(loss, task):
     X, y = table(40_000, 7, task=task)
     X[:, -1] = np.arange(len(y)) % 9973 == 5  # A level too rare for any sample.
     y = np.where(X[:, -1] == 1, np.arange(len(y)) % 2, y)
-    assert_optimal(estimator(task, "direct", loss=loss).fit(X, y), X, y, from_model=True)
+    assert_optimal(estimator(task, "direct", loss=loss).fit(X, y), X, y)
 
 
 @every_loss
@@ -101,4 +101,4 @@ def test_a_rate_chosen_by_hand_heads_for_the_same_optimum(loss, task, batch_size
     model = estimator(task, "batch", loss=loss, l1=0.01, l2=0.02, learning_rate=rate)
     if batch_size:
         model.set_params(batch_size=batch_size, decay=0.1, tol=1e-3)
-    assert_optimal(model.fit(X, y), X, y, from_model=True)
+    assert_optimal(model.fit(X, y), X, y)

@@ -27,7 +27,7 @@ def test_huber_when_a_few_rows_have_most_of_the_weight(seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(150, 12))
     y, weight = X.sum(axis=1) + rng.normal(size=150), np.exp(2 * rng.normal(size=150))
-    assert_optimal(LinearRegressor(loss="huber").fit(X, y, weight), X, y, weight, from_model=True)
+    assert_optimal(LinearRegressor(loss="huber").fit(X, y, weight), X, y, weight)
 
 
 @pytest.mark.parametrize("parameter", ["l1", "l2"])
@@ -52,7 +52,7 @@ def test_the_lasso_on_powers_of_one_column(seed):
     rng = np.random.default_rng(seed)
     x = rng.uniform(10, 30, 500)
     X, y = np.vander(x, 5)[:, :-1], 5 * np.sin(x / 4) + x + rng.normal(size=500)
-    assert_optimal(LinearRegressor(l1=1e-3).fit(X, y), X, y, from_model=True)
+    assert_optimal(LinearRegressor(l1=1e-3).fit(X, y), X, y)
 
 
 @pytest.mark.parametrize("l2", [0, "auto"])

@@ -59,7 +59,7 @@ def test_every_storage_gives_the_optimum_and_its_predictions(model, storage, tmp
     X, y = whole_numbers(300, 5, model)
     stored = (DENSE | OTHERS)[storage](X, tmp_path)
     model = clone(model).fit(stored, y)
-    assert_optimal(model, X, y, from_model=True)
+    assert_optimal(model, X, y)
     scores = model.decision_function(stored) if is_classifier(model) else model.predict(stored)
     np.testing.assert_allclose(scores, X @ np.ravel(model.coef_) + model.intercept_)
 
