@@ -72,7 +72,7 @@ def test_a_file_beyond_the_budget_gives_the_optimum(options, sorted_by_label, le
     model = steepest.fit(path, "y", task="regression", **options)
     assert_allclose(np.r_[model.intercept_, model.coef_], least_squares(y, *X.T), atol=1e-6)
     peer = LogisticRegression(tol=1e-12).fit(X / X.std(axis=0), y)
-    model = steepest.fit(path, "y", **options)
+    model = steepest.fit(path, "y", l2="auto", **options)
     assert_allclose(model.coef_, peer.coef_ / X.std(axis=0), atol=1e-5)
     train = model.as_dict()["train"]
     chances = peer.predict_proba(X / X.std(axis=0))[np.arange(2000), y.astype(int)]

@@ -24,7 +24,8 @@ _QUADRATIC_NODES, _NODES = 4, 25
 def objective_of(model: Model) -> dict:
     """The settings that state the F which a model minimized, with "auto" and "cv" settled."""
     stated = {item.name: getattr(model.settings, item.name) for item in fields(Settings)}
-    return stated | {"l1": model.l1, "l2": model.l2, "delta": model.delta or "auto"}
+    l2 = "auto" if model.settings.l2 == "auto" and model.l2_factors is not None else model.l2
+    return stated | {"l1": model.l1, "l2": l2, "delta": model.delta or "auto"}
 
 
 def share_objective(models: Sequence[Model]) -> bool:

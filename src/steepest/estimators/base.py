@@ -15,8 +15,9 @@ from sklearn.utils.validation import validate_data
 from steepest.errors import warn
 from steepest.estimators.display import Displayed
 from steepest.estimators.scores import accuracy, r2
-from steepest.fitting import Problem, Start, fit_problem
+from steepest.fitting import Problem
 from steepest.inference.summary import Summary
+from steepest.inference.wald import WaldTest
 from steepest.model import file as modelfile
 from steepest.model.fitted import Model
 from steepest.objective.families import FAMILIES, loss_names
@@ -26,7 +27,7 @@ from steepest.rows.arrays import as_matrix, as_offset, as_target, as_vector, as_
 from steepest.rows.base import MemoryRows
 from steepest.rows.cluster import is_dask
 from steepest.rows.frames import column_labels, column_names, is_frame
-from steepest.rows.labels import encode_labels
+from steepest.rows.labels import encode_clusters, encode_labels
 from steepest.settings import Settings
 from steepest.types import Array
 
@@ -65,6 +66,11 @@ class Estimator(Displayed, BaseEstimator):
     n_iter_ = fitted(lambda model: model.n_iter, "Epochs of descent, or steps of a direct solver.")
     l1_ = fitted(lambda model: model.l1, "The l1 strength that was used.")
     l2_ = fitted(lambda model: model.l2, "The l2 strength that was used.")
+    l2_factors_ = fitted(
+        lambda model: np.ones(model.n_columns) if model.l2_factors is None else model.l2_factors,
+        "The factor on `l2_` for each column.",
+    )
+    errors_ = fitted(Model.kind_of_errors, "classical, hc1, hc3, hac or clustered.")
     n_features_in_ = fitted(lambda model: model.n_columns, "The number of columns.")
     feature_names_in_ = fitted(
         lambda model: model.names and np.array(model.names, object),
@@ -83,9 +89,13 @@ class Estimator(Displayed, BaseEstimator):
         """The predicted target, or label, of each row. A fit with an offset needs one here too."""
         return self._apply(Model.predict, X, offset)
 
-    def summary(self, level: float = 0.95) -> Summary:
-        """The coefficients with standard errors, tests and confidence intervals."""
-        return self.model_.summary(level)
+    def summary(self, level: float = 0.95, ratios: bool = False) -> Summary:
+        """The coefficients, or odds or rate `ratios`, with errors, tests and intervals."""
+        return self.model_.summary(level, ratios)
+
+    def test(self, terms: Any) -> WaldTest:
+        """The joint test that the coefficients with these names or column numbers are all 0."""
+        return self.model_.coefficients.test(terms)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, replacing the file atomically. `steepest.load` opens it."""
@@ -105,17 +115,14 @@ class Estimator(Displayed, BaseEstimator):
         estimator._model = model
         return estimator
 
-    def _fit(
-        self, X: Any, y: Any, sample_weight: Any, offset: Any, start: Start | None = None
-    ) -> Self:
-        return self._adopt(fit_problem(self._problem(X, y, sample_weight, offset), start), offset)
-
     def _adopt(self, model: Model, offset: Any) -> Self:
-        model.report.warn()
+        model.warn()
         self._model = model if offset is None else replace(model, has_offset=True)
         return self
 
-    def _problem(self, X: Any, y: Any, sample_weight: Any, offset: Any = None) -> Problem:
+    def _problem(
+        self, X: Any, y: Any, sample_weight: Any, offset: Any = None, clusters: Any = None
+    ) -> Problem:
         settings = self._settings()
         if y is None:
             raise ValueError(
@@ -129,18 +136,19 @@ class Estimator(Displayed, BaseEstimator):
             from steepest.rows.cluster.rows import refuse_serial
 
             refuse_serial(settings)
-            rows, classes = rows_of(X, y, sample_weight, self._classifies, offset)
-            return Problem(rows, settings, column_names(X), classes)
-        refuse_misaligned(X=X, y=y, sample_weight=sample_weight, offset=offset)
+            rows, classes = rows_of(X, y, sample_weight, self._classifies, offset, clusters)
+            return Problem(rows, settings, column_names(X), classes, clustered=clusters is not None)
+        refuse_misaligned(X=X, y=y, sample_weight=sample_weight, offset=offset, clusters=clusters)
         matrix = as_matrix(X)
         n_rows = matrix.shape[0]
         weight, classes = as_weights(sample_weight, n_rows), None
         if self._classifies:
             classes, y = encode_labels(as_vector(y, "y", n_rows), weight)
+        cluster = None if clusters is None else encode_clusters(clusters, n_rows)[1]
         in_memory = MemoryRows.of(
-            matrix, as_target(y, n_rows), weight, offset=as_offset(offset, n_rows)
+            matrix, as_target(y, n_rows), weight, offset=as_offset(offset, n_rows), cluster=cluster
         )
-        return Problem(in_memory, settings, column_names(X), classes)
+        return Problem(in_memory, settings, column_names(X), classes, clustered=cluster is not None)
 
     def _apply(self, method: Callable[..., Any], X: Any, offset: Any) -> Any:
         """A method of the model on X; lazily, if X is a Dask collection."""

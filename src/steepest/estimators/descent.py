@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from steepest.estimators.base import Estimator, fitted
 from steepest.estimators.online import OnlineClassifier, OnlineRegressor
-from steepest.fitting import Start
+from steepest.fitting import Start, fit_problem
 from steepest.parameters import Classification, ClassWeights, Mistakes, Regression, Scaling, Steps
 from steepest.parameters.declaration import configurable
 from steepest.settings import Descent, PerceptronSettings
@@ -22,9 +22,11 @@ class Descending(Estimator):
         intercept_init: Any = None,
         *,
         offset: Any = None,
+        clusters: Any = None,
     ) -> Self:
         """Fit from the given raw weights, or from zero in the coordinates of the objective."""
-        return self._fit(X, y, sample_weight, offset, Start(coef_init, intercept_init))
+        problem = self._problem(X, y, sample_weight, offset, clusters)
+        return self._adopt(fit_problem(problem, Start(coef_init, intercept_init)), offset)
 
 
 @configurable

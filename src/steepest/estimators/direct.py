@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 from steepest.estimators.base import Classifier, Estimator, Regressor, fitted
+from steepest.fitting import fit_problem
 from steepest.parameters import Classification, Iterations, Regression
 from steepest.parameters.declaration import configurable
 from steepest.settings import Direct
@@ -14,9 +15,14 @@ class Solving(Estimator):
 
     path_ = fitted(lambda model: model.path, "The penalties tried.", "with l1='cv' or l2='cv'")
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
-        """Find the optimum, to within `tol`. An offset is added to each row's score."""
-        return self._fit(X, y, sample_weight, offset)
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, clusters: Any = None
+    ) -> Self:
+        """Find the optimum, to within `tol`. An offset is added to each row's score, and `clusters`
+        has one or two ids for each row."""
+        return self._adopt(
+            fit_problem(self._problem(X, y, sample_weight, offset, clusters)), offset
+        )
 
 
 @configurable

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from steepest.fitting import least_squares
+from steepest.fitting.errors import refuse_fractional_counts
 from steepest.fitting.problem import Problem, Start
 from steepest.model.fitted import Model
 from steepest.rows.base import Rows
@@ -32,6 +33,7 @@ def fit_rows(
 
 def fit_problem(problem: Problem, start: Start | None = None) -> Model:
     with serial_blas, np.errstate(all="ignore"):
+        refuse_fractional_counts(problem)
         if least_squares.applies(problem):
             return least_squares.LeastSquares(problem).fit()
         from steepest.fitting import iterative  # It loads Numba, which least squares does without.

@@ -8,8 +8,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from steepest.fitting import notes
+from steepest.fitting.errors import determined, too_many, with_errors
 from steepest.fitting.problem import Problem, finished_model
-from steepest.inference.uncertainty import Uncertainty
+from steepest.inference.observations import Census
+from steepest.inference.optimum import Optimum
 from steepest.linalg.factor import MATRIX_LIMIT, Factor
 from steepest.model.fitted import INFERENCE_LIMIT, Model
 from steepest.objective import GAP_FLOOR
@@ -73,8 +75,13 @@ class LeastSquares:
             coordinates = Coordinates.of(moments.as_fitted(settings.fit_intercept), settings)
             l1, l2, path = MomentFolds(folds, coordinates, settings.fit_intercept).choose(l1, l2)
 
-        fields = {"n_rows": self._rows.n_rows, "l1": float(l1), "l2": float(l2), "path": path}
-        solve = partial(from_moments, settings=settings, names=problem.names, rows=problem.rows)
+        fields: dict[str, Any] = {
+            "n_rows": self._rows.n_rows,
+            "l1": float(l1),
+            "l2": float(l2),
+            "path": path,
+        }
+        solve = partial(from_moments, problem=problem)
         model = solve(moments, factors=self._factors, **fields)
         if model is None:
             self._moments, self._factors = Triangle.of(self._rows), {}
@@ -91,17 +98,19 @@ class LeastSquares:
 
 def from_moments(
     moments: Moments,
-    settings: Direct,
-    names: tuple[str, ...] | None,
-    rows: Rows | None,
+    problem: Problem,
     factors: dict[float, Factor] | None = None,
+    earlier: Census | None = None,
     **fields: Any,
 ) -> Model | None:
     """The fit that the moments give, checked and refined on the rows if they are still at hand.
 
     `fields` holds `n_rows`, `l1` and `l2`. None means that the rows call for a `Triangle`.
-    In `factors`, fits of the same columns leave each other theirs, by `l2`.
+    In `factors`, fits of the same columns leave each other theirs, by `l2`. `earlier` counts the
+    rows that are in the moments, but no longer in the problem.
     """
+    settings, names, rows = problem.settings, problem.names, None if earlier else problem.rows
+    assert isinstance(settings, Direct)
     fitted = moments.as_fitted(settings.fit_intercept)
     coordinates = Coordinates.of(fitted, settings, fields["l2"])
     equations, penalty = (
@@ -124,7 +133,7 @@ def from_moments(
             solution = with_least_raw_norm(solution, coordinates)
 
     narrow = len(solution.coef) < MATRIX_LIMIT
-    return finished_model(
+    model = finished_model(
         settings,
         names,
         coordinates,
@@ -134,10 +143,16 @@ def from_moments(
         intercept=np.array([solution.intercept]),
         weight=moments.weight,
         n_iter=1 + solution.refinements,
-        uncertainty=_uncertainty(solution, equations, settings, bool(penalty)) if narrow else None,
         moments=moments if narrow else None,
         **fields,
     )
+    gradient = None
+    if penalty and not penalty.has_l1:
+        slopes = solution.coef * coordinates.frame.x_scale / coordinates.frame.y_scale
+        gradient = np.append(0, 2 * equations.at(slopes)[1])
+    information = partial(_information, solution, equations, gradient is not None)
+    facts = {"loss": solution.loss, "null_loss": 1.0, "gradient": gradient, "earlier": earlier}
+    return with_errors(model, problem, information, may_wait=True, **facts)
 
 
 def _is_wide(rows: Rows) -> bool:
@@ -167,18 +182,17 @@ def _report(solution: Solution, moments: Moments, settings: Direct, l1: float) -
     return Report(False, "stalled", gap, True, method, passes, warning=warning)
 
 
-def _uncertainty(
-    solution: Solution, equations: NormalEquations, settings: Direct, approximate: bool
-) -> Uncertainty | None:
-    factor, first = solution.factor, int(settings.fit_intercept)
-    if factor.null is None:
-        return None
+def _information(
+    solution: Solution, equations: NormalEquations, penalized: bool, fit: Optimum
+) -> Factor | str:
+    if len(solution.coef) >= MATRIX_LIMIT:
+        return too_many(len(solution.coef) + 1)
+    factor, first = equations.factor() if penalized else solution.factor, int(fit.intercept)
+    if factor is None or factor.null is None:
+        return "there are more columns than rows"
     # On centred columns the intercept is independent of the slopes.
     root = np.zeros((len(factor.root) + 1, factor.rank + first))
     root[0, :first], root[1:, first:] = 1, factor.root
-    null = np.zeros((len(root), factor.null.shape[1]))
-    null[1:] = factor.null
-    weight = equations.moments.weight
-    return Uncertainty.of(
-        root, null, equations.coordinates, weight, approximate=approximate, loss=solution.loss
-    )
+    null = np.vstack([np.zeros(factor.null.shape[1]), factor.null])
+    curvature = fit.observer.family.max_curvature
+    return determined(Factor(root / np.sqrt(curvature), null), equations.coordinates.spread)

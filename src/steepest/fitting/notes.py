@@ -70,6 +70,6 @@ def light_weights(weight: float, n_rows: int) -> str | None:
     if weight >= _LIGHT_WEIGHTS * n_rows:
         return None
     return (
-        f"The weights add up to {weight:.4g} for {n_rows:,} rows. They count repeated rows, so "
-        f"standard errors and l2='auto' take the table to have {weight:.4g} rows."
+        f"The weights add up to {weight:.4g} for {n_rows:,} rows. For l2='auto' that is "
+        "the size of the table, so the prior is strong. Multiply them, or give l2 a number."
     )

@@ -32,6 +32,10 @@ class Problem:
     classes: Array | None = None
     progress: Progress | None = None
     n_targets: int = 1
+    clustered: bool = False
+    """The rows have clusters."""
+    shows_errors: bool = False
+    """The standard errors will be printed, so they are worth more than the fit."""
 
     def with_target(self, target: int) -> "Problem":
         """The problem of one of the targets."""
@@ -78,10 +82,11 @@ def finished_model(
         raise ValueError(
             f"{what} overflows in raw units. Change the unit of that or of the target."
         )
+    prior = settings.l2 == "auto" and fields["l2"]
     general = (
         notes.constant_columns(coordinates.spread, coef, names),
         notes.all_slopes_zero(coef, fields["l1"]),
-        notes.light_weights(fields["weight"], fields["n_rows"]),
+        notes.light_weights(fields["weight"], fields["n_rows"]) if prior else None,
     )
     report.notes.extend(filter(None, (report.warning, *found, *general)))
     return Model(
@@ -89,6 +94,7 @@ def finished_model(
         names=names,
         standardizer=coordinates.stated,
         frame=coordinates.frame,
+        l2_factors=coordinates.profile.l2_factors,
         report=report,
         **fields,
     )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from steepest.fitting.null_model import with_null_model
+from steepest.fitting.prior import with_prior
 from steepest.fitting.problem import Problem, finished_model
 from steepest.linalg.factor import MATRIX_LIMIT
 from steepest.model.fitted import Model
@@ -90,6 +91,8 @@ def set_up(problem: Problem) -> Setup:
         l2 = settings.family.prior / moments.weight
     known_l1, known_l2 = (0.0 if strength == "cv" else float(strength) for strength in (l1, l2))
     coordinates = Coordinates.of(moments, settings, known_l2)
+    if settings.l2 == "auto" and l2 and settings.standardize:
+        coordinates = with_prior(coordinates, rows, about_mean, settings.fit_intercept)
     if isinstance(settings, PerceptronSettings):
         # Whether a score is exactly zero matters, so it must be worked out in one way only.
         coordinates = replace(coordinates, frame=coordinates.stated)

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from steepest.fitting import notes
+from steepest.fitting.errors import with_errors
 from steepest.fitting.findings import Examiner
+from steepest.fitting.information import information, obstacle
 from steepest.fitting.setup import Setup
-from steepest.inference.uncertainty import Uncertainty
 from steepest.linalg.factor import embed
-from steepest.model.fitted import INFERENCE_LIMIT, Model
+from steepest.model.fitted import NOT_AT_THE_OPTIMUM, Model
 from steepest.rows.cell_sizes import farthest_cell
 from steepest.settings import Direct
 from steepest.solvers.driver import Outcome, Rule
@@ -47,12 +48,6 @@ class Verdict:
         elif examiner:
             found.append(examiner.remark())
 
-        uncertainty = self._uncertainty() if gap.certified and not warning else None
-        wide = objective.rows.n_rows <= objective.rows.n_columns
-        if not objective.penalty and (uncertainty or wide):
-            null = self._by_column(uncertainty.null) if uncertainty else None
-            spread, names = objective.coordinates.spread, self.setup.problem.names
-            found.append(notes.collinear_columns(null, spread, names))
         passes = round(objective.cost.passes)
         report = Report(
             converged,
@@ -66,8 +61,9 @@ class Verdict:
         theta, frame = self.method.weights()
         if objective.family.joint and isinstance(self.setup.problem.settings, Direct):
             theta = _centred(theta, objective.penalty.absent)
-        fields |= {"n_iter": self.epochs, "uncertainty": uncertainty}
-        return self.setup.model(theta, frame, report, found, **fields)
+        return self._with_errors(
+            self.setup.model(theta, frame, report, found, n_iter=self.epochs, **fields)
+        )
 
     @property
     def _gap(self) -> Gap:
@@ -113,31 +109,28 @@ class Verdict:
                 )
         return text
 
-    def _uncertainty(self) -> Uncertainty | None:
-        objective, point = self.setup.objective, self.method.point
-        loss, (outputs, width) = objective.family, objective.shape
-        if not (loss.quadratic or loss.likelihood) or outputs * width > INFERENCE_LIMIT:
-            return None
-        if self._gap.value > NEAR_ENOUGH:
-            return None
-        factor, where = self.models.matrix(point).support_factor(point.theta)
-        assert factor.null is not None
-        root, null = embed(factor.root, where), embed(factor.null, where)
-        if loss.joint:
-            # What all outputs share is set by the penalty or by convention, never by the rows.
-            shared = objective.penalty.absent | where.reshape(outputs, width).all(axis=0)
-            root, null = (
-                _centred(part.reshape(outputs, width, -1), shared).reshape(part.shape)
-                for part in (root, null)
-            )
-        return Uncertainty.of(
-            root * 2**0.5 if loss.quadratic else root,
-            null,
-            objective.coordinates,
-            objective.weight,
-            approximate=bool(objective.penalty),
-            loss=point.loss if loss.quadratic else None,
+    def _with_errors(self, model: Model) -> Model:
+        """Also with a note on collinear columns, which the same matrix shows."""
+        objective, point, problem = self.setup.objective, self.method.point, self.setup.problem
+        why = obstacle(problem, self.models)
+        if model.report.warning or not self._gap.certified or self._gap.value > NEAR_ENOUGH:
+            why = why or NOT_AT_THE_OPTIMUM
+        # At a kink the derivatives that the rows have need not be those that balance the penalty.
+        gradient = point.gradient * (objective.family.max_curvature > 0)
+        model = with_errors(
+            model,
+            problem,
+            lambda fit: why or information(self.models, point, fit),
+            loss=point.loss,
+            null_loss=objective.baseline,
+            gradient=gradient - objective.penalty.smooth_gradient(point.theta),
         )
+        null, wide = model.inference.null, objective.rows.n_rows <= objective.rows.n_columns
+        if not objective.penalty and (null is not None or wide):
+            null = None if null is None else self._by_column(null)
+            note = notes.collinear_columns(null, objective.coordinates.spread, problem.names)
+            model.report.notes.extend(filter(None, [note]))
+        return model
 
     def _by_column(self, matrix: Array) -> Array:
         """A matrix with a row for each weight, as one with a row for each column of X."""

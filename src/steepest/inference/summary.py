@@ -1,22 +1,35 @@
 """The coefficient table."""
 
+import math
+import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from steepest.inference.figures import figure, p_value
 from steepest.inference.uncertainty import Uncertainty
 from steepest.types import Array
 
+if TYPE_CHECKING:
+    import polars as pl
 
-@dataclass(frozen=True, eq=False, repr=False)
+_STATISTICS = {"r2": "R²", "adjusted_r2": "adjusted R²", "f": "F", "deviance": "deviance"}
+_STATISTICS |= {"null_deviance": "null deviance", "dispersion": "dispersion", "aic": "AIC"}
+_WIDTH = 100
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Summary:
-    """A row for the intercept and for each column; with several classes, that for each class.
+    """A row for the intercept and for each column; with several outputs, that for each of them.
 
-    Where there is no standard error the figures are NaN, and `remarks` says why.
+    Where there is no standard error the figures are NaN, and `remarks` or `notes` say why.
     """
 
-    names: list[str]
+    terms: list[str]
+    owners: list[Any] | None
+    """With several outputs, the class of each row."""
     coef: Array
     se: Array
     t: Array
@@ -24,55 +37,106 @@ class Summary:
     low: Array
     high: Array
     remarks: list[str]
+    listed: Array
+    """Whether each row is printed: not if l1 set it to zero."""
     level: float
     freedom: float | None
     """Of Student's t; None where the statistic is a normal z."""
-    approximate: bool
+    errors: str | None
+    """Their kind, if there are any."""
+    statistics: dict[str, float]
+    notes: list[str]
+    """Sentences on the kind of errors, on what is withheld, and on how to read the table."""
+    quantity: str = "coefficient"
 
     @classmethod
-    def of(
-        cls, names: Sequence[str], coef: Array, se: Array, uncertainty: Uncertainty, level: float
-    ) -> "Summary":
-        with np.errstate(divide="ignore", invalid="ignore"):
-            t = coef / se
-        reach = uncertainty.quantile(level) * se
-        missing = np.where((coef == 0) & uncertainty.approximate, "set to zero", "not determined")
-        remarks = np.where(np.isnan(se), missing, "").tolist()
+    def of(cls, coef: Array, se: Array, places: Array, found: Uncertainty, **fields: Any) -> Self:
+        """For the weights at these places in the flattened θ."""
+        usable = np.where(se > 0, se, np.nan)
+        t, reach, known = coef / usable, found.quantile(fields["level"]) * usable, (se > 0).any()
+        missing = np.where((coef == 0) & found.approximate, "set to zero", "not determined")
+        withheld = np.isin(places, found.withheld) | (found.root is None)
+        withheld |= se == 0
+        remarks = np.where(withheld, "withheld", np.where(np.isnan(se), missing, "")).tolist()
+        notes = [f"Standard errors: {found.description or found.kind}."] * bool(known)
+        notes += ["They are approximate, because of the penalty."] * found.approximate
+        if withheld.any() and found.why:
+            subject = "Some errors are withheld" if known else "There are no standard errors"
+            notes.append(f"{subject}: {found.why}.")
         return cls(
-            list(names),
-            coef,
-            se,
-            t,
-            uncertainty.p_values(t),
-            coef - reach,
-            coef + reach,
-            remarks,
-            level,
-            uncertainty.freedom,
-            uncertainty.approximate,
+            coef=coef,
+            se=se,
+            t=t,
+            p=found.p_values(t),
+            low=coef - reach,
+            high=coef + reach,
+            remarks=remarks,
+            freedom=found.freedom,
+            errors=None if withheld.all() else found.kind,
+            statistics=dict(found.statistics),
+            notes=[*notes, *found.notes],
+            **fields,
         )
+
+    def as_ratios(self, name: str) -> Self:
+        """With e^coefficient and its interval. Its error is by the delta method."""
+        with np.errstate(over="ignore"):
+            coef, low, high = np.exp([self.coef, self.low, self.high])
+        return replace(self, coef=coef, se=coef * self.se, low=low, high=high, quantity=name)
+
+    def noting(self, *notes: str) -> Self:
+        return replace(self, notes=[*notes, *self.notes])
+
+    def only(self, rows: Array) -> Self:
+        """With no other rows printed than those of the mask."""
+        return replace(self, listed=self.listed & rows)
+
+    @property
+    def names(self) -> list[str]:
+        if self.owners is None:
+            return self.terms
+        return [f"{owner}: {term}" for owner, term in zip(self.owners, self.terms, strict=True)]
+
+    def to_frame(self) -> "pl.DataFrame":
+        """The table as a Polars frame, with null for what is withheld."""
+        import polars as pl
+
+        figures = {name: pl.Series(x, nan_to_null=True) for name, x in self._figures.items()}
+        return pl.DataFrame(self._labels | figures)
+
+    def records(self) -> list[dict[str, Any]]:
+        """The rows of `to_frame` as plain data."""
+        figures = {
+            name: [value if math.isfinite(value) else None for value in values.tolist()]
+            for name, values in self._figures.items()
+        }
+        columns = self._labels | figures
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     @property
     def headings(self) -> list[str]:
         tails = (f"{100 * share:g}%" for share in ((1 - self.level) / 2, (1 + self.level) / 2))
-        return ["", "coefficient", "std. error", "z" if self.freedom is None else "t", "p", *tails]
+        tests = ["std. error", "z" if self.freedom is None else "t", "p", *tails]
+        return ["", self.quantity, *(tests if self.errors else ())]
 
     @property
     def cells(self) -> list[list[str]]:
-        """The table's body as text, with a remark in place of figures that do not exist."""
-        rows = []
-        for i, name in enumerate(self.names):
-            figures = [f"{self.se[i]:.4g}", f"{self.t[i]:.2f}", f"{self.p[i]:.2g}"]
-            figures += [f"{self.low[i]:.5g}", f"{self.high[i]:.5g}"]
-            if self.remarks[i]:
-                figures = [self.remarks[i], "", "", "", ""]
-            printable = name if name.isprintable() else repr(name)
-            rows.append([printable, f"{self.coef[i]:.6g}", *figures])
-        return rows
+        """The printed rows as text, with a remark in place of figures that do not exist."""
+        names = self.names
+        return [
+            [names[i] if names[i].isprintable() else repr(names[i]), *self._cells(i)]
+            for i in np.flatnonzero(self.listed).tolist()
+        ]
 
     @property
-    def caveat(self) -> str:
-        return "The standard errors are approximate, because of the penalty." * self.approximate
+    def fit_line(self) -> str:
+        """The `statistics` that a reader looks for first."""
+        found = self.statistics
+        shown = ("r2", "adjusted_r2", "f", "aic") if "r2" in found else _STATISTICS
+        parts = [f"{_STATISTICS[name]} {figure(found[name], 4)}" for name in shown if name in found]
+        if "df" in found:
+            parts.insert(0, f"{found['rows']:,} rows, {found['df']:,} degrees of freedom")
+        return "; ".join(parts) + "." * bool(parts)
 
     def __repr__(self) -> str:
         table = [self.headings, *self.cells]
@@ -80,9 +144,28 @@ class Summary:
         lines = [
             "  ".join([name.ljust(first), *map(str.rjust, row, widths)]) for name, *row in table
         ]
-        return "\n".join(line.rstrip() for line in [*lines, self.caveat] if line)
+        lines += [textwrap.fill(note, _WIDTH) for note in (*self.notes, self.fit_line) if note]
+        return "\n".join(line.rstrip() for line in lines)
 
     def _repr_html_(self) -> str:
         from steepest.markup import Table, render  # It loads Jinja.
 
-        return render("notebook.html", table=Table("", self.headings, self.cells, self.caveat))
+        remark = " ".join([*self.notes, self.fit_line])
+        return render("notebook.html", table=Table("", self.headings, self.cells, remark))
+
+    @property
+    def _labels(self) -> dict[str, Sequence[Any]]:
+        return {"term": self.terms} | ({} if self.owners is None else {"class": self.owners})
+
+    @property
+    def _figures(self) -> dict[str, Array]:
+        tests = {"statistic": self.t, "p": self.p, "low": self.low, "high": self.high}
+        return {"coefficient": self.coef, "std_error": self.se} | tests
+
+    def _cells(self, i: int) -> list[str]:
+        se = self.se[i]
+        coef, low, high = self.coef[i], figure(self.low[i], 5, se), figure(self.high[i], 5, se)
+        tests = [figure(se, 4), f"{self.t[i]:z,.2f}", p_value(self.p[i]), low, high]
+        if self.remarks[i]:
+            tests = [self.remarks[i], "", "", "", ""]
+        return [figure(coef, 6, se), *(tests if self.errors else ())]

@@ -1,107 +1,131 @@
-"""Standard errors and prediction intervals, from the curvature at the optimum."""
+"""What a model keeps of its own uncertainty, and the errors and intervals that follow from it."""
 
-import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
+from steepest.inference.noise import PREDICTION, Curve
 from steepest.linalg.factor import INVOLVED
-from steepest.objective.coordinates import Coordinates
 from steepest.objective.standardizer import Standardizer
 from steepest.rows.block import Block
 from steepest.rows.standardized import standardized_times
 from steepest.types import Array
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Uncertainty:
     """The covariance of the flattened θ, in the model's frame, is root·rootᵀ."""
 
-    root: Array
-    null: Array
+    root: Array | None = None
+    """None if there are no errors at all."""
+    null: Array | None = None
     """Directions of θ about which the data says nothing."""
-    approximate: bool
-    """A penalty is counted as a prior, and what it chose is taken as given."""
-    noise: float | None = None
-    """For least squares: the residuals' standard deviation, in the frame."""
+    kind: str = "classical"
+    """Or "hc1", "hc3", "hac" or "clustered"."""
+    description: str = ""
+    """The kind of errors in words, and why it was chosen."""
     freedom: float | None = None
-    """For least squares: the residual degrees of freedom."""
-
-    @classmethod
-    def of(
-        cls,
-        root: Array,
-        null: Array,
-        coordinates: Coordinates,
-        weight: float,
-        *,
-        approximate: bool,
-        loss: float | None = None,
-    ) -> "Uncertainty | None":
-        """From a root of the mean Hessian's inverse; for least squares, of half the Hessian.
-
-        None if least squares has no rows left over to measure the noise.
-        """
-        width = len(coordinates.spread) + 1
-        if not coordinates.spread.all():
-            # A constant column's coefficient is zero by definition, and takes nothing else along.
-            varies = np.tile(np.append(True, coordinates.spread > 0), len(root) // width)[:, None]
-            root, null = root * varies, null * varies
-        if null.size:
-            null = np.where(np.abs(null) > INVOLVED**1.5, null, 0)
-            null = null[:, null.any(axis=0)]
-        if loss is None:
-            return cls(root / math.sqrt(weight), null, approximate)
-        freedom = weight - root.shape[1]
-        if freedom <= 1e-9 * weight:
-            return None
-        noise = math.sqrt(loss * weight / freedom)
-        return cls(root * (noise / math.sqrt(weight)), null, approximate, noise, freedom)
+    """Of Student's t; None where the statistic is a normal z."""
+    withheld: tuple[int, ...] = ()
+    """The places in θ whose errors would mislead."""
+    why: str = ""
+    """Why those errors are withheld or, without a `root`, why there are none; and the cure."""
+    notes: tuple[str, ...] = ()
+    warning: str | None = None
+    """The note that is also issued as a warning."""
+    noise: float | None = None
+    """For least squares: a new target's standard deviation, in the frame, before the `curves`."""
+    curves: tuple[Curve, ...] = ()
+    statistics: dict[str, int | float] = field(default_factory=dict)
+    approximate: bool = False
+    """In models of format 1, a penalty counted as a prior and nothing was withheld."""
 
     def standard_errors(self, frame: Standardizer) -> Array:
-        """In raw units, outputs × (1 + columns). NaN where the data does not determine a
-        coefficient, or the model fixes it at zero."""
-        width = len(frame.x_mean) + 1
-        root = self.root.reshape(len(self.root) // width, width, -1)
-        null = self.null.reshape(len(root), width, -1)
-        origin = np.append(1, -frame.x_mean / frame.x_scale)
-        errors = np.linalg.norm(root, axis=2)
-        fixed, loose = errors == 0, np.linalg.norm(null, axis=2) > INVOLVED
-        errors[:, 0] = np.linalg.norm(origin @ root, axis=1)
-        loose[:, 0] = (np.abs(origin @ null) > INVOLVED * (np.abs(origin) @ np.abs(null))).any(
-            axis=1
-        )
-        fixed[:, 0] = errors[:, 0] == 0
-        if self.noise == 0:
-            fixed[:] = False
-        return np.where(fixed | loose, np.nan, errors * frame.y_scale / np.append(1, frame.x_scale))
+        """In raw units, outputs × (1 + columns). NaN where it is withheld, where the data does not
+        determine a coefficient, or where the model fixes it at zero."""
+        assert self.root is not None
+        assert self.null is not None
+        errors = np.linalg.norm(about_origin(frame, self.root), axis=2)
+        null = self.null.reshape(*errors.shape, -1)
+        origin, loose = _origin(frame), np.linalg.norm(null, axis=2) > INVOLVED
+        rounding = INVOLVED * (np.abs(origin) @ np.abs(null))
+        loose[:, 0] = (np.abs(origin @ null) > rounding).any(axis=1)
+        loose |= (errors == 0) & (self.noise != 0)
+        loose.flat[list(self.withheld)] = True
+        return np.where(loose, np.nan, errors * raw_units(frame))
 
     def quantile(self, level: float) -> float:
         """How many standard errors to each side cover `level`."""
-        from scipy.special import ndtri, stdtrit
-
-        if not 0 < level < 1:
-            raise ValueError(f"level must be between 0 and 1, such as 0.95; got {level!r}.")
-        upper = (1 + level) / 2
-        return float(ndtri(upper) if self.freedom is None else stdtrit(self.freedom, upper))
+        return _quantile(level, self.freedom)
 
     def p_values(self, t: Array) -> Array:
         from scipy.special import ndtr, stdtr
 
         return 2 * (ndtr(-np.abs(t)) if self.freedom is None else stdtr(self.freedom, -np.abs(t)))
 
-    def prediction_errors(self, frame: Standardizer, block: Block) -> list[Array]:
-        """The standard deviation of a new target about each row's prediction, in raw units.
+    def prediction_reach(self, frame: Standardizer, level: float, block: Block) -> list[Array]:
+        """How far to each side of its prediction, the block's y, a row's target may lie.
 
         Infinite for a row that breaks a relation between columns that held in every training row.
         """
-        assert self.noise is not None
-        found = []
+        assert self.root is not None
+        assert self.null is not None
+        found, quantile = [], _quantile(level, self.statistics.get("df", self.freedom))
         for part in block.parts():
             spread = np.linalg.norm(standardized_times(frame, part, self.root), axis=1)
-            errors = np.hypot(spread, self.noise) * frame.y_scale
+            reach = np.hypot(spread, self._noise(frame, part)) * (frame.y_scale * quantile)
             if self.null.size:
                 outside = np.linalg.norm(standardized_times(frame, part, self.null), axis=1)
-                errors[outside > INVOLVED**0.5] = np.inf
-            found.append(errors)
+                reach[outside > INVOLVED**0.5] = np.inf
+            found.append(reach)
         return found
+
+    def _noise(self, frame: Standardizer, part: Block) -> Any:
+        log_factor: Any = 0.0
+        for curve in self.curves:
+            x = frame.target(part.less_offset().y)
+            if (j := curve.column) != PREDICTION:
+                cells = part.with_columns(np.array([j])).dense()[:, 0]
+                x = (cells - frame.x_mean[j]) / frame.x_scale[j]
+            log_factor = log_factor + curve.at(x)
+        return self.noise * np.exp(log_factor)
+
+
+class Deferred:
+    """An `Uncertainty` that is worked out when it is first asked for."""
+
+    def __init__(self, work: Callable[[], Uncertainty]) -> None:
+        self._held: Uncertainty | Callable[[], Uncertainty] = work
+
+    def result(self) -> Uncertainty:
+        if callable(held := self._held):
+            self._held = held = held()  # This lets go of the rows.
+        return held
+
+
+def about_origin(frame: Standardizer, moves: Array) -> Array:
+    """Columns of moves of the flattened θ, as outputs × (1 + columns) × moves with the intercept
+    taken where the raw columns are 0. Times `raw_units`, they are moves of the raw weights."""
+    width = len(frame.x_mean) + 1
+    moves = moves.reshape(len(moves) // width, width, moves.shape[1]).copy()
+    moves[:, 0] = _origin(frame) @ moves
+    return moves
+
+
+def raw_units(frame: Standardizer) -> Array:
+    return frame.y_scale / np.append(1, frame.x_scale)
+
+
+def _origin(frame: Standardizer) -> Array:
+    return np.append(1, -frame.x_mean / frame.x_scale)
+
+
+def _quantile(level: float, freedom: float | None) -> float:
+    from scipy.special import ndtri, stdtrit
+
+    if not 0 < level < 1:
+        raise ValueError(f"level must be between 0 and 1, such as 0.95; got {level!r}.")
+    upper = (1 + level) / 2
+    return float(ndtri(upper) if freedom is None else stdtrit(freedom, upper))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from steepest.inference.noise import PREDICTION
 from steepest.kernels.stream_state import SCALE, SECOND_MOMENT, SETS, WATCHED
 from steepest.linalg.factor import MATRIX_LIMIT
 from steepest.model.fitted import Model
@@ -65,12 +66,25 @@ def _records(model: Model, outputs: int, d: int) -> None:
 
 
 def _uncertainty(model: Model, outputs: int, d: int) -> None:
-    if (found := model.uncertainty) is not None:
-        for matrix in (found.root, found.null):
-            _numbers("uncertainty", matrix, (outputs * (d + 1), *matrix.shape[-1:]))
-        if model.settings.loss == "squared" or found.freedom is not None:
-            sound = found.noise is not None and found.noise >= 0 and (found.freedom or 0) > 0
-            _require("uncertainty", sound, "a noise and degrees of freedom")
+    found, size = model.inference, outputs * (d + 1)
+    if model.l2_factors is not None:
+        _numbers("l2_factors", model.l2_factors, (d,))
+    counted = "df" not in found.statistics or found.statistics["df"] > 0
+    _require("uncertainty", counted and found.statistics.get("rows", 1) > 0, "counts above 0")
+    if found.root is None:
+        return
+    for matrix in (found.root, np.asarray(found.null, float)):
+        _numbers("uncertainty", matrix, (size, *matrix.shape[-1:]))
+    _require("uncertainty", all(0 <= place < size for place in found.withheld), "places of weights")
+    family = model.settings.family
+    _require("uncertainty", not family.dispersed or (found.freedom or 0) > 0, "degrees of freedom")
+    known = found.noise is not None and found.noise >= 0
+    _require("uncertainty", known or not family.quadratic, "a noise")
+    for curve in found.curves:
+        for values in (curve.knots, curve.values):
+            _numbers("uncertainty", values, (max(curve.knots.size, 2),))
+        sound = PREDICTION <= curve.column < d and (np.diff(curve.knots) > 0).all()
+        _require("uncertainty", sound, "curves of its columns, with rising knots")
 
 
 def _moments(model: Model, outputs: int, d: int) -> None:

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from steepest.errors import warn
+from steepest.inference.coefficients import Coefficients
 from steepest.inference.summary import Summary
-from steepest.inference.uncertainty import Uncertainty
+from steepest.inference.uncertainty import Deferred, Uncertainty
 from steepest.kernels.stream_state import Checkpoint
 from steepest.linalg.factor import MATRIX_LIMIT
 from steepest.objective.coordinates import Coordinates
@@ -22,7 +24,8 @@ from steepest.solvers.results import History, PenaltyPath, Report
 from steepest.types import Array, Matrix
 
 INFERENCE_LIMIT = 1025
-"""The most weights for which an iterative fit forms a Hessian just for the standard errors."""
+"""The most weights for which a matrix is formed that neither the fit nor the user asks for."""
+NOT_AT_THE_OPTIMUM = "they hold only at the optimum, and this fit is not known to be there"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -43,6 +46,8 @@ class Model:
     n_iter: int
     l1: float
     l2: float
+    l2_factors: Array | None = None
+    """On each column's l2, where they are not all 1."""
     delta: float | None = None
     class_weights: Array | None = None
     standardizer: Standardizer
@@ -51,7 +56,8 @@ class Model:
     """Coordinates in which the training columns are centred and of about unit size."""
     history: History | None = None
     path: PenaltyPath | None = None
-    uncertainty: Uncertainty | None = None
+    uncertainty: Uncertainty | Deferred | None = None
+    """Read it through `inference`."""
     moments: Moments | None = None
     """Of [X y], from which direct least squares can go on with more rows."""
     stream: Checkpoint | None = None
@@ -63,6 +69,10 @@ class Model:
             for value in vars(part).values() if part is not None else ():
                 if isinstance(value, np.ndarray):
                     value.flags.writeable = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Deferred errors hold the rows, which must not travel."""
+        return vars(self) | {"uncertainty": self.uncertainty and self.inference}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -115,26 +125,59 @@ class Model:
                 f"Prediction intervals need the squared loss, not {self.settings.loss!r}."
             )
         uncertainty, matrix = self._uncertainty(), self.checked(X)
-        quantile, centre = uncertainty.quantile(level), self.predict(X, offset)
-        errors = MemoryRows.of(matrix, centre).total(
-            partial(uncertainty.prediction_errors, self.frame)
-        )
-        reach = quantile * np.concatenate(errors)
+        centre = self.predict(X, offset)
+        rows = MemoryRows.of(matrix, centre, offset=as_offset(offset, len(centre)))
+        reaches = partial(uncertainty.prediction_reach, self.frame, level)
+        reach = np.concatenate(rows.total(reaches))
         return centre - reach, centre + reach
+
+    @property
+    def inference(self) -> Uncertainty:
+        """The errors, or the reason why there are none."""
+        if isinstance(self.uncertainty, Deferred):
+            return self.uncertainty.result()
+        if self.uncertainty is not None:
+            return self.uncertainty
+        why = "it was saved without them"
+        if getattr(self.settings, "errors", "") is None:
+            why = "it was fitted with errors=None"
+        elif self.settings.classifies and not self.settings.family.deviance:
+            why = f"they need the logistic loss, not {self.settings.loss!r}"
+        elif self.report.gap is None or not self.report.converged:
+            why = NOT_AT_THE_OPTIMUM
+        return Uncertainty(why=why, statistics={"rows": self.n_rows})
+
+    def warn(self) -> None:
+        """Issue the fit's warnings, at the line that called `fit`."""
+        self.report.warn()
+        if isinstance(self.uncertainty, Uncertainty) and self.uncertainty.warning:
+            warn(self.uncertainty.warning, UserWarning)
+
+    def kind_of_errors(self) -> str:
+        return self._uncertainty().kind
 
     def standard_errors(self) -> Array:
         """Outputs × (1 + columns), intercept first."""
-        return self._uncertainty().standard_errors(self.frame)
+        self._uncertainty(unless=bool(self.l1))
+        return self.coefficients.errors
 
-    def summary(self, level: float = 0.95) -> Summary:
+    def summary(self, level: float = 0.95, ratios: bool = False) -> Summary:
         """The coefficients with standard errors, tests and confidence intervals."""
-        first = int(not self.settings.fit_intercept)
-        names = ["intercept", *(self.names or (f"x{j}" for j in range(self.n_columns)))][first:]
-        if self.classes is not None and len(self.coef) > 1:
-            names = [f"{label}: {name}" for label in self.classes for name in names]
-        coef, se = np.column_stack([self.intercept, self.coef]), self.standard_errors()
-        return Summary.of(
-            names, coef[:, first:].ravel(), se[:, first:].ravel(), self._uncertainty(), level
+        self._uncertainty(unless=bool(self.l1))
+        return self.coefficients.summary(level, ratios)
+
+    @property
+    def coefficients(self) -> Coefficients:
+        """The weights with whatever is known of their errors."""
+        return Coefficients(
+            np.column_stack([self.intercept, self.coef]),
+            self.frame,
+            self.inference,
+            self.settings.family,
+            self.names,
+            None if self.classes is None else self.classes.tolist(),
+            intercept=self.settings.fit_intercept,
+            selected=bool(self.l1),
         )
 
     @cached_property
@@ -154,21 +197,10 @@ class Model:
         values[: factor.rank] = found[: factor.rank] * np.sqrt(moments.weight)
         return factor.rank, values
 
-    def _uncertainty(self) -> Uncertainty:
-        if self.uncertainty is not None:
-            return self.uncertainty
-        size = self.coef.size + len(self.coef)
-        direct = self.estimator_name == "LinearRegressor" and not self.l1
-        limit = MATRIX_LIMIT if direct else INFERENCE_LIMIT
-        if self.settings.loss not in ("squared", "logistic"):
-            cause = f"they need the squared or the logistic loss, not {self.settings.loss!r}"
-        elif size > limit:
-            cause = f"it has {size:,} weights, and the limit is {limit:,} for such a fit"
-        elif self.report.gap is None or not self.report.converged or self.weight > size:
-            cause = "they hold only at the optimum, and this fit is not known to be there"
-        else:
-            cause = f"{self.weight:g} rows (by weight) leave none over for {size:,} weights"
-        raise ValueError(f"This model has no standard errors: {cause}.")
+    def _uncertainty(self, unless: bool = False) -> Uncertainty:
+        if (found := self.inference).root is None and not unless:
+            raise ValueError(f"This model has no standard errors: {found.why}.")
+        return found
 
     def checked(self, X: Any) -> Matrix:
         """X as a matrix, if it has this model's number of columns."""

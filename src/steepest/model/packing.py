@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, fields, replace
+from functools import partial
 from typing import Any, NamedTuple, get_type_hints
 
 import numpy as np
 from msgspec import structs
 
+from steepest.inference.uncertainty import Deferred, Uncertainty
 from steepest.kernels.stream_state import COUNTERS, HELD, Checkpoint, State
 from steepest.model.fitted import Model
 from steepest.model.versions import newest
@@ -39,12 +41,12 @@ def pack(model: Model, table: Any) -> dict[str, Any]:
 def unpack(document: newest.Document) -> Model:
     parts = structs.asdict(document)
     parts |= {name: getattr(document.resume, name, None) for name in _RESUMING}
-    values = {}
+    values: dict[str, Any] = {}
     for name, kind in get_type_hints(Model).items():
         value = parts[name]
         try:
-            packed = name in _PACKINGS and value is not None
-            values[name] = _PACKINGS[name].unpack(value) if packed else convert(value, kind)
+            unpack = _PACKINGS[name].unpack if name in _PACKINGS else partial(convert, kind=kind)
+            values[name] = None if value is None else unpack(value)
         except (ValueError, TypeError, OverflowError) as error:
             raise ValueError(f"in {name!r}: {error}") from None
     return Model(**values)
@@ -65,6 +67,10 @@ def _unpack_settings(saved: dict[str, Any]) -> Settings:
     if unknown := saved.keys() - defaults(_SETTINGS[tag]).keys():
         raise ValueError(f"there is no setting {min(unknown)!r}")
     return _SETTINGS[tag](**{name: DECLARED[name].allowed.unpack(saved[name]) for name in saved})
+
+
+def _pack_uncertainty(found: Uncertainty | Deferred) -> Uncertainty:
+    return found.result() if isinstance(found, Deferred) else found
 
 
 def _pack_moments(moments: Moments) -> dict[str, Any]:
@@ -135,6 +141,7 @@ class _Packing(NamedTuple):
 _PACKINGS = {
     "settings": _Packing(_pack_settings, _unpack_settings),
     "classes": _Packing(_pack_labels, _unpack_labels),
+    "uncertainty": _Packing(_pack_uncertainty, partial(convert, kind=Uncertainty)),
     "history": _Packing(plain, _unpack_history),
     "moments": _Packing(_pack_moments, _unpack_moments),
     "stream": _Packing(_pack_stream, _unpack_stream),

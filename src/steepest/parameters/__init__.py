@@ -66,11 +66,27 @@ class Classification(Loss, Penalties, Scaling, ClassWeights):
     l2: float | str = "auto"
 
 
+class Inference(Group):
+    errors: str | None = setting(
+        "auto",
+        Range("auto", "classical", "hc1", "hc3", "hac", None),
+        "The standard errors; auto takes robust ones where classical ones would mislead.",
+    )
+    lags: int | None = setting(
+        None, Count(None, least=0), "Of hac, for rows in time order.", errors=("hac",)
+    )
+    weight_kind: str = setting(
+        "relative",
+        Range("relative", "counts"),
+        "For the errors: whether weights are survey or precision weights, or repeats of rows.",
+    )
+
+
 class Tolerance(Group):
     tol: float = setting(1e-8, Number(), "The relative gap to the optimum at which to stop.")
 
 
-class Iterations(Tolerance):
+class Iterations(Tolerance, Inference):
     """Of a direct solver."""
 
     max_iter: int = setting(200, Count(), "The most steps of a direct solver.")
@@ -92,7 +108,7 @@ class Schedule(Group):
     )
 
 
-class Steps(Schedule, Tolerance):
+class Steps(Schedule, Tolerance, Inference):
     """Of gradient descent."""
 
     tol: float = 1e-6

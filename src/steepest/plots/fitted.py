@@ -24,9 +24,8 @@ def coefficients(
     """
     check_number("most", most)
     model = model_of(fitted)
-    names, reach = weight_names(model)[1:], np.full(model.coef.shape, np.nan)
-    if model.uncertainty is not None:
-        reach = model.uncertainty.quantile(level) * model.standard_errors()[:, 1:]
+    names = weight_names(model)[1:]
+    reach = model.inference.quantile(level) * model.coefficients.errors[:, 1:]
     raw = raw or not model.settings.standardize
     scale = 1 if raw else model.standardizer.x_scale
     outputs, columns = shown = largest_weights(model, int(most))
@@ -37,7 +36,7 @@ def coefficients(
         ]
 
     label = "Coefficient" if raw else "Standardized coefficient"
-    label += f" ({100 * level:g}% interval)" * (model.uncertainty is not None)
+    label += f" ({100 * level:g}% interval)" * bool((reach > 0).any())
     rows, total = np.arange(len(labels)), model.coef.size
     ax = style.axes(
         ax, label, f"The {len(rows)} largest of {total:,}" if total > most else "Column"

@@ -1,11 +1,14 @@
 """Least squares on all rows so far, from a QR factor that each batch is merged into."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from steepest.fitting.errors import refuse_fractional_counts
 from steepest.fitting.least_squares import from_moments
 from steepest.fitting.problem import Problem
+from steepest.inference.observations import Census
 from steepest.linalg.factor import MATRIX_LIMIT
 from steepest.model.fitted import INFERENCE_LIMIT, Model
 from steepest.objective.coordinates import Coordinates
@@ -37,6 +40,7 @@ def extend(model: Model | None, problem: Problem) -> Model:
             f"{INFERENCE_LIMIT - 1:,} columns. Give all the rows to partial_fit, or to fit."
         )
     with serial_blas, np.errstate(all="ignore"):
+        refuse_fractional_counts(problem)
         if model and model.moments:
             more = rows.total(partial(Triangle.of_block, names=names))
             moments = add(_as_triangle(model.moments), more)
@@ -46,15 +50,22 @@ def extend(model: Model | None, problem: Problem) -> Model:
             problem.check(moments)
         extended = from_moments(
             moments,
-            settings,
-            names,
-            None,
+            replace(problem, names=names),
+            earlier=_census(model) if model else None,
             n_rows=rows.n_rows + (model.n_rows if model else 0),
             l1=float(settings.l1),
             l2=0.0 if settings.l2 == "auto" else float(settings.l2),
         )
     assert extended is not None
     return extended
+
+
+def _census(model: Model) -> Census:
+    """As if its rows all had their mean weight."""
+    counted = getattr(model.settings, "weight_kind", None) == "counts"
+    count = model.weight if counted else model.inference.statistics.get("rows", model.n_rows)
+    mean = model.weight / count
+    return Census(count, model.weight, count * np.log(mean), mean, mean)
 
 
 def _as_triangle(moments: Moments) -> Moments:

@@ -26,7 +26,7 @@ def fit(source: Source, target: str | None = None, **options: Any) -> TableModel
     as `task`, `l2`, `ignore`, `test` and `holdout`; every setting of the estimators is one.
     """
     model = fit_table(source, Options.of(target=target, **options))
-    model.report_.warn()
+    model.model.warn()
     return model
 
 

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from steepest.inference.summary import Summary
+from steepest.inference.wald import WaldTest
 from steepest.model import file as modelfile
 from steepest.model.fitted import Model
 from steepest.rows.threads import add
@@ -25,7 +26,7 @@ from steepest.tables.formats import libsvm
 from steepest.tables.formats.sheet import Sheet
 from steepest.tables.formats.sources import Source
 from steepest.tables.options import Reading
-from steepest.tables.overview import WHOLE, Overview, model_html
+from steepest.tables.overview import WHOLE, Overview, model_html, references
 from steepest.tables.scorer import interval, scored, unseen_notes
 from steepest.tables.scores import Scores, Sums
 from steepest.types import Array
@@ -98,6 +99,7 @@ class TableModel:
         target, report = self.table.target, self.report_
         account = msgspec.to_builtins(self.table.account) or {}
         account.pop("curves", None)
+        summary = self.model.coefficients.summary()
         positive = self.table.decision.of_interest(len(target.classes))
 
         def by_class(values: list) -> Any:
@@ -115,6 +117,9 @@ class TableModel:
             "rows": self.model.n_rows,
             "intercept": by_class(intercept.tolist()),
             "coefficients": by_class(slopes),
+            "summary": summary.records(),
+            "statistics": summary.statistics,
+            "errors": self.errors_,
             "method": report.method,
             "converged": report.converged,
             "gap": report.gap if report.gap is not None and np.isfinite(report.gap) else None,
@@ -134,9 +139,20 @@ class TableModel:
     def _repr_html_(self) -> str:
         return model_html(self)
 
-    def summary(self, level: float = 0.95) -> Summary:
-        """The coefficient table, with standard errors."""
-        return self.model.summary(level)
+    @property
+    def errors_(self) -> str | None:
+        """The kind of the standard errors, if there are any."""
+        found = self.model.inference
+        return None if found.root is None else found.kind
+
+    def summary(self, level: float = 0.95, ratios: bool = False) -> Summary:
+        """The coefficients, or odds or rate `ratios`, with errors, tests and intervals."""
+        levels = references(self.table, np.arange(len(self.features)))
+        return self.model.summary(level, ratios).noting(*levels)
+
+    def test(self, terms: str | Sequence[str]) -> WaldTest:
+        """The joint test that these coefficients, or all those of these columns, are 0."""
+        return self.model.coefficients.test(terms, self.table.encoding.spans)
 
     def predict(self, source: Source, **reading: Any) -> Array:
         """The amount or the class for each row."""

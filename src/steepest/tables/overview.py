@@ -165,8 +165,6 @@ def _coefficients(model: Model, room: Room, table: "description.Table | None") -
     side_by_side = room.side_by_side and len(weights) > 1
     if (count := model.n_columns if side_by_side else model.coef.size) > room.slopes:
         remarks.append(f"The {room.slopes:,} largest effects of {count:,}.")
-    if len(classes) == 2:
-        remarks.append(f"Positive coefficients speak for {classes[1]!r}.")
     if side_by_side:
         shown = np.r_[first:1, 1 + np.sort(largest_effects(model, room.slopes))]
         headings = ["", *map(str, classes[: room.classes])]
@@ -174,29 +172,19 @@ def _coefficients(model: Model, room: Room, table: "description.Table | None") -
     else:
         chosen = np.zeros(weights.shape, bool)
         chosen[:, 0], chosen[:, 1:][largest_weights(model, room.slopes)] = True, True
-        shown, places = np.flatnonzero(chosen.any(axis=0)), np.flatnonzero(chosen[:, first:])
-        try:
-            summary = model.summary()
-        except ValueError as why_not:
-            owners = [f"{label}: " for label in classes] if len(weights) > 1 else [""]
-            pairs = np.argwhere(chosen[:, first:]) + np.array([0, first])
-            rows = [[owners[k] + labels[j], f"{weights[k, j]:.6g}"] for k, j in pairs]
-            headings = ["", "coefficient"]
-            remarks.append(str(why_not))
-        else:
-            headings, cells = summary.headings, summary.cells
-            rows = [cells[i] for i in places]
-            remarks.append(summary.caveat)
-    if references := _references(table, shown - 1) if table else []:
-        remarks.insert(0, f"Levels are compared with {', '.join(references)}.")
+        shown = np.flatnonzero(chosen.any(axis=0))
+        summary = model.coefficients.summary().only(chosen[:, first:].ravel())
+        headings, rows = summary.headings, summary.cells
+        remarks += [note for note in summary.notes if note not in model.report.notes]
+    remarks[:0] = references(table, shown - 1) if table else []
     return Table("Coefficients", headings, rows, " ".join(filter(None, remarks)))
 
 
-def _references(table: "description.Table", shown: np.ndarray) -> list[str]:
-    """Return the reference level of each column that has one of these slopes."""
+def references(table: "description.Table", shown: np.ndarray) -> list[str]:
+    """Return a note with the reference level of each column that has one of these slopes."""
     encoding, found = table.encoding, dict[str, None]()
     for term in encoding.terms:
         span = encoding.spans[term.name]
         if ((span.start <= shown) & (shown < span.stop)).any():
             found |= dict.fromkeys(term.references)
-    return list(found)
+    return [f"Levels are compared with {', '.join(found)}."] if found else []

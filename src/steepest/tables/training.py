@@ -8,10 +8,12 @@ from functools import partial
 import numpy as np
 from msgspec.structs import replace as with_fields
 
-from steepest.fitting import fit_rows
+from steepest.fitting import Problem, fit_problem
+from steepest.fitting.likelihood import fit_by_likelihood
 from steepest.model.fitted import Model
 from steepest.rows.base import Rows
 from steepest.rows.block import Block
+from steepest.settings import Descent, Direct
 from steepest.tables.columns.notation import Notation
 from steepest.tables.columns.survey import Survey
 from steepest.tables.columns.target import Target
@@ -37,7 +39,10 @@ class Trainer:
 
     def fit(self) -> tuple[TableModel, Sums]:
         """Return the model of all rows, and its sums on them."""
-        with self._fitted(self.intake.batches, self.intake.survey, "Fitting") as (fitted, rows):
+        with self._fitted(self.intake.batches, self.intake.survey, "Fitting", True) as (
+            fitted,
+            rows,
+        ):
             judge = fitted.table.judge(fitted.model)
             return fitted, rows.total(partial(judge.training_sums, fitted.model))
 
@@ -60,7 +65,7 @@ class Trainer:
 
     @contextmanager
     def _fitted(
-        self, batches: Batches, survey: Survey, stage: str
+        self, batches: Batches, survey: Survey, stage: str, final: bool = False
     ) -> Iterator[tuple[TableModel, Rows]]:
         """Yield the model of the surveyed batches, and those as numbers."""
         name, classifies = self.target.name, bool(self.target.classes)
@@ -82,17 +87,23 @@ class Trainer:
         settings = options.settings(classifies, target.label)
         if chosen.logged and not settings.family.degree:
             raise ValueError(f"The loss {settings.loss!r} takes the target itself, not its log.")
+        if not final and isinstance(settings, Direct | Descent):
+            settings = replace(settings, errors=None)
         table = Table(target, encoding, chosen.weight, self.intake.positions)
         table.decision = Decision.of(self.options, target, settings.family)
         self.status(stage, None)
         with batches.rows(table, settings, survey.rows) as rows:
-            model = fit_rows(
+            problem = Problem(
                 rows,
                 settings,
-                names=encoding.features,
-                classes=np.array(target.classes) if classifies else None,
-                progress=partial(self._progress, stage, getattr(settings, "max_epochs", None)),
+                tuple(encoding.features),
+                np.array(target.classes) if classifies else None,
+                partial(self._progress, stage, getattr(settings, "max_epochs", None)),
+                shows_errors=final,
             )
+            penalized = options.given.keys() & {"l1", "l2"}
+            by_default = settings.family.has_probabilities and not penalized
+            model = fit_by_likelihood(problem) if by_default else fit_problem(problem)
             if chosen.logged and settings.loss != "quantile":  # e^z is the quantile itself
                 total, weight = rows.total(partial(_exponential_residuals, model))
                 table.target = with_fields(target, smearing=total / weight)

@@ -3,9 +3,10 @@
 A field with a default is one that version 1 lacks, and the default is what its files get.
 """
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from msgspec import field
 
 from steepest.model.versions import v1
 from steepest.model.versions.values import Part
@@ -19,6 +20,28 @@ class Stream(v1.Stream):
     frequent: list[int]
     records: Array
     gaps: list[tuple[int, int]]
+
+
+class Curve(Part):
+    column: int
+    knots: Array
+    values: Array
+
+
+class Uncertainty(Part):
+    root: Array | None
+    null: Array | None
+    approximate: bool
+    noise: float | None
+    freedom: float | None
+    kind: Literal["classical", "hc1", "hc3", "hac", "clustered"] = "classical"
+    description: str = ""
+    withheld: tuple[int, ...] = ()
+    why: str = ""
+    notes: tuple[str, ...] = ()
+    warning: str | None = None
+    curves: tuple[Curve, ...] = ()
+    statistics: dict[str, int | float] = field(default_factory=dict)
 
 
 class Resume(Part):
@@ -47,19 +70,22 @@ class Document(Part, kw_only=True):
     n_iter: int
     l1: float
     l2: float
+    l2_factors: Array | None = None
     delta: float | None
     class_weights: Array | None
     standardizer: v1.Standardizer
     frame: v1.Standardizer
     history: v1.History | None
     path: v1.PenaltyPath | None
-    uncertainty: v1.Uncertainty | None
+    uncertainty: Uncertainty | None
 
     resume: Resume | None = None
 
 
 def upgrade(old: dict[str, Any]) -> dict[str, Any]:
     """From version 1, as plain values that its schema has passed."""
+    if old["settings"].get("kind") != "perceptron":
+        old["settings"] |= {"errors": "classical", "weight_kind": "counts"}
     resume = {"moments": old.pop("moments"), "stream": _upgrade_stream(old.pop("stream"))}
     return old | {"resume": resume}
 

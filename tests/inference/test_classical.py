@@ -1,4 +1,4 @@
-"""Rank, standard errors and intervals, against their formulas."""
+"""Rank, classical standard errors and intervals, against their formulas."""
 
 import numpy as np
 import pytest
@@ -18,7 +18,7 @@ def design(X):
 def test_least_squares_on_weighted_rows_is_that_on_repeated_ones(estimator, store):
     X, y = table(40, 3)
     counts = np.random.default_rng(0).integers(1, 4, 40)
-    model = estimator(tol=1e-12).fit(store(X), y, counts)
+    model = estimator(tol=1e-12, errors="classical", weight_kind="counts").fit(store(X), y, counts)
     A = design(X.repeat(counts, axis=0))
     coef, (squares,), *_ = np.linalg.lstsq(A, y.repeat(counts))
     student, inverse = stats.t(len(A) - 4), np.linalg.inv(A.T @ A)
@@ -41,8 +41,8 @@ def test_logistic_errors_come_from_the_information_matrix(estimator):
     p, A = model.predict_proba(X)[:, 1], design(X)
     se = np.sqrt(np.linalg.inv(A.T * p * (1 - p) @ A).diagonal())
     assert_allclose(model.summary().se, se)
-    assert "approximate" not in repr(model.summary())
-    assert "approximate" in repr(estimator().fit(X, y).summary())
+    assert "withheld" not in repr(model.summary())
+    assert "withheld" in repr(estimator().fit(X, y).summary())
 
 
 @pytest.fixture
@@ -79,10 +79,9 @@ def test_without_standardizing_the_raw_coefficients_have_least_norm(shape):
 @pytest.mark.parametrize(
     ("model", "shape", "cause"),
     [
-        (LinearRegressor(loss="huber"), (30, 2), "need the squared or the logistic loss"),
+        (LinearRegressor(errors=None), (30, 2), "errors=None"),
         (LinearRegressor(), (3, 2), "leave none over"),
         (LinearRegressor(l2=1), (30, 2100), "limit is 2,049"),
-        (LinearRegressor(l1=0.1), (30, 1100), "limit is 1,025"),
     ],
 )
 def test_a_model_without_standard_errors_says_why(model, shape, cause):
@@ -90,7 +89,7 @@ def test_a_model_without_standard_errors_says_why(model, shape, cause):
         model.fit(*table(*shape)).summary()
 
 
-@pytest.mark.parametrize("settings", [{}, {"l2": 0}, {"l1": 1e-5}])
+@pytest.mark.parametrize("settings", [{"l2": 0}, {"l2": 1e-6}])
 def test_softmax_errors_are_those_of_weights_that_add_up_to_zero(settings):
     X, y = table(2000, 2, task="classes")
     model = LinearClassifier(**settings).fit(X, y)

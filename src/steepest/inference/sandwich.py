@@ -1,0 +1,184 @@
+"""The filling of sandwich covariances: sums of outer products of the observations' gradients.
+
+With the mean information's inverse as root·rootᵀ, an observation's gradient is taken as
+rootᵀ·(importance·ℓ′·[1, x]). That keeps the digits of nearly collinear columns, and a root from
+which absorbed effects were eliminated gives the gradient with those effects partialled out.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Self
+
+import numpy as np
+
+from steepest.inference.observations import Observed, Observer
+from steepest.rows.block import Block
+from steepest.rows.standardized import (
+    projected_gram,
+    standardized_gram,
+    standardized_lengths,
+    standardized_times,
+)
+from steepest.rows.threads import add
+from steepest.types import Array
+
+# A row whose leverage is this near 1 is fitted exactly, and its residual is rounding.
+_SATURATED = 1e-7
+
+
+@dataclass(frozen=True)
+class Sandwich:
+    observer: Observer
+    root: Array
+    weight: float
+    """Of all rows."""
+
+    def independent(self, jackknife: bool, block: Block) -> tuple | None:
+        """White's (1980) sum or, with `jackknife`, MacKinnon and White's (1985) HC3.
+
+        Also how many rows have leverage 1, and their information: they show nothing of their noise.
+        """
+        if block.X.sparse and len(self.observer.theta) == 1:
+            return self._by_gram(jackknife, block)
+        total = None
+        for seen, moves in self._whitened(block):
+            derivative, saturated, lacking = seen.derivative, 0, None
+            if jackknife:
+                derivative, saturated, lacking = self._left_out(seen, _products(moves))
+            gradients = _gradients(derivative, moves, seen.importance * np.sqrt(seen.repeats))
+            total = add(total, (np.dot(gradients.T, gradients), saturated, lacking))
+        return total
+
+    def clustered(self, block: Block) -> "tuple[ClusterSums, ...] | None":
+        """For each way of clustering and, if there are two, for their intersections."""
+        found: list[list[ClusterSums]] = []
+        for seen, moves in self._whitened(block):
+            assert seen.part.cluster is not None
+            ways = list(seen.part.cluster.T.astype(np.int64))
+            ways += [ways[0] << 32 | ways[1]] if len(ways) == 2 else []
+            gradients = _gradients(seen.derivative, moves, seen.weight)
+            found.append([ClusterSums.of(ids, gradients) for ids in ways])
+        return tuple(reduce(add, way) for way in zip(*found, strict=True)) or None
+
+    def serial(self, lags: int, block: Block) -> "Windows | None":
+        gradients = (
+            Windows.of(_gradients(seen.derivative, moves, seen.weight), lags)
+            for seen, moves in self._whitened(block)
+        )
+        return reduce(add, gradients, None)
+
+    def _whitened(self, block: Block) -> Iterator[tuple[Observed, Array]]:
+        """Parts of the block, each with [1, x]·root as outputs × rows × the root's columns."""
+        frame, (outputs, width) = self.observer.frame, self.observer.theta.shape
+        roots = self.root.reshape(outputs, width, -1)
+        for seen in self.observer.parts(block, roots[:, 0].size):
+            moves = [standardized_times(frame, seen.part, root) for root in roots]
+            yield seen, np.stack(moves) if outputs > 1 else moves[0][None]
+
+    def _by_gram(self, jackknife: bool, block: Block) -> tuple | None:
+        """Sparse rows stay sparse if the root is applied to their sum instead."""
+        if block.weight is not None and not block.weight.all():
+            block = block[np.flatnonzero(block.weight)]
+        if not len(block):
+            return None
+        seen, frame = self.observer.observe(block), self.observer.frame
+        derivative, saturated, lacking = seen.derivative, 0, None
+        if jackknife:
+            lengths = standardized_lengths(frame, block, self.root)
+            derivative, saturated, lacking = self._left_out(seen, lengths[:, None, None])
+        squares = seen.repeats * np.square(seen.importance * derivative[:, 0])
+        gram = standardized_gram(frame, replace(block, weight=squares))
+        return self.root.T @ gram @ self.root, saturated, lacking
+
+    def _left_out(self, seen: Observed, products: Array) -> tuple[Array, int, Array | None]:
+        """Each observation's derivative in a fit without it, by one Newton step: ℓ′/(1 − leverage).
+
+        Also the number and the information of the rows of leverage 1.
+        """
+        share, outputs = seen.importance / self.weight, seen.derivative.shape[1]
+        if outputs > 1:
+            times = partial(self.observer.family.hessian_product, seen.information)
+            leverage = np.stack([times(products[:, k]) for k in range(outputs)], axis=2)
+            rest = (1 + _SATURATED) * np.eye(outputs) - leverage * share[:, None, None]
+            return np.linalg.solve(rest, seen.derivative[:, :, None])[:, :, 0], 0, None
+        leverage = share * seen.information[:, 0] * products[:, 0, 0]
+        derivative = seen.derivative / (1 - leverage)[:, None]
+        if not len(saturated := np.flatnonzero(seen.repeats * leverage > 1 - _SATURATED)):
+            return derivative, 0, None
+        derivative[saturated] = 0
+        rows = replace(seen.part, weight=seen.weight * seen.information[:, 0])[saturated]
+        return derivative, len(rows), projected_gram(self.observer.frame, self.root, rows)
+
+
+def _products(moves: Array) -> Array:
+    """Rows × outputs × outputs: each row's inner products of its moves."""
+    return np.einsum("kir,lir->ikl", moves, moves)
+
+
+def _gradients(derivative: Array, moves: Array, weight: Array) -> Array:
+    """Rows × the root's columns. It overwrites `moves`."""
+    moves *= (derivative * weight[:, None]).T[:, :, None]
+    return moves[0] if len(moves) == 1 else moves.sum(axis=0)
+
+
+@dataclass(frozen=True)
+class ClusterSums:
+    """The sum of the gradients in each cluster (Liang and Zeger, 1986), in pieces that may share
+    clusters. Pieces are merged once they outgrow the first, so memory follows the clusters."""
+
+    pieces: list[tuple[Array, Array]]
+
+    @classmethod
+    def of(cls, ids: Array, gradients: Array) -> Self:
+        from scipy.sparse import csc_array
+
+        distinct, place = np.unique(ids, return_inverse=True)
+        members = csc_array((np.ones(len(ids)), place, np.arange(len(ids) + 1)))
+        return cls([(distinct, members @ gradients)])
+
+    def __add__(self, other: Self) -> Self:
+        both = type(self)(self.pieces + other.pieces)
+        first, *rest = (len(ids) for ids, _ in both.pieces)
+        return both._merged() if sum(rest) > 2 * first else both
+
+    def sums(self) -> Array:
+        """Clusters × the root's columns."""
+        return self._merged().pieces[0][1]
+
+    def _merged(self) -> Self:
+        return self.of(*map(np.concatenate, zip(*self.pieces, strict=True)))
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Newey and West's (1987) sum for consecutive rows, which adds to that of the rows after them.
+
+    Bartlett's weights arise from the outer products of the sums over every `lags` + 1 neighbours,
+    so the cost does not grow with the lags.
+    """
+
+    lags: int
+    inner: Array
+    """Over the windows that lie wholly within these rows."""
+    head: Array
+    tail: Array
+    """The gradients of the first and of the last `lags` rows."""
+
+    @classmethod
+    def of(cls, gradients: Array, lags: int) -> Self:
+        running = np.zeros((len(gradients) + 1, gradients.shape[1]))
+        np.cumsum(gradients, axis=0, out=running[1:])
+        sums = running[lags + 1 :] - running[: -lags - 1]
+        ends = gradients[:lags].copy(), gradients[max(len(gradients) - lags, 0) :].copy()
+        return cls(lags, np.dot(sums.T, sums), *ends)
+
+    def __add__(self, other: Self) -> Self:
+        seam = self.of(np.vstack([self.tail, other.head]), self.lags)
+        head = self.head if len(self.head) == self.lags else seam.head
+        tail = other.tail if len(other.tail) == self.lags else seam.tail
+        return type(self)(self.lags, self.inner + seam.inner + other.inner, head, tail)
+
+    def filling(self) -> Array:
+        nothing = self.of(np.zeros((self.lags, len(self.inner))), self.lags)
+        return (nothing + self + nothing).inner / (self.lags + 1)
