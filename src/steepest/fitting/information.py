@@ -29,6 +29,13 @@ def obstacle(problem: Problem, models: QuadraticModels) -> str | None:
     objective, size = models.objective, int(np.prod(models.objective.shape))
     if objective.family.classifies and not objective.family.deviance:
         return f"they need the logistic loss, not {settings.loss!r}"
+    if objective.eliminated:
+        return "l1 chose the columns" if objective.penalty.has_l1 else None
+    if problem.absorbed:
+        return (
+            "effects are partialled out only under a smooth loss with one output, beside fewer "
+            f"than {MATRIX_LIMIT:,} other weights"
+        )
     if size > MATRIX_LIMIT:
         return too_many(size)
     if objective.penalty.has_l1 and not objective.family.quadratic:

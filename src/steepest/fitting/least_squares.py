@@ -34,7 +34,7 @@ _WIDE_VALUES = 2**22
 
 def applies(problem: Problem) -> bool:
     settings, rows = problem.settings, problem.rows
-    if not isinstance(settings, Direct) or settings.loss != "squared":
+    if not isinstance(settings, Direct) or settings.loss != "squared" or problem.absorbed:
         return False
     if settings.l1 and settings.l1 != "cv" and rows.n_columns >= INFERENCE_LIMIT:
         return False  # Most of the Gram matrix would belong to columns that l1 removes.

@@ -39,17 +39,18 @@ def _obstacle(problem: Problem) -> str | None:
     assert problem.classes is not None
     rows, labels = problem.rows, problem.classes.tolist()
     counted = getattr(problem.settings, "weight_kind", None) == "counts"
+    slopes = rows.n_columns - problem.n_absorbed
     counts = rows.total(partial(_class_counts, len(labels), counted))
-    if counts.min() < _ROWS_PER_SLOPE * rows.n_columns:
+    if counts.min() < _ROWS_PER_SLOPE * slopes:
         return (
             f"The class {labels[counts.argmin()]!r} has only {counts.min():,.0f} rows for "
-            f"{rows.n_columns:,} slope{'s' * (rows.n_columns != 1)}"
+            f"{slopes:,} slope{'s' * (slopes != 1)}"
         )
-    if (rows.n_columns + 1) * (len(labels) if len(labels) > 2 else 1) > MATRIX_LIMIT:
+    if ((rows.n_columns + 1) * len(labels) if len(labels) > 2 else slopes + 1) > MATRIX_LIMIT:
         return "There are too many coefficients to prove that the classes overlap"
     sums, squares = rows.total(partial(_sums_by_class, len(labels)))
     flags = (sums == squares).all(axis=0) & sums.any(axis=0)
-    if len(pure := np.flatnonzero(flags & ~sums.all(axis=0))):
+    if len(pure := np.flatnonzero((flags & ~sums.all(axis=0))[:slopes])):
         return f"The classes are separated by {name_columns(pure, problem.names)}"
     return None
 

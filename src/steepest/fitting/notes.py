@@ -36,6 +36,16 @@ def collinear_columns(null: Array | None, spread: Array, names: Sequence[str] | 
     )
 
 
+def undetermined_beside_levels(null: Array, names: Sequence[str] | None) -> str | None:
+    """From directions that the data does not determine, with a row for each column."""
+    if not len(involved := np.flatnonzero(np.linalg.norm(null, axis=1) > INVOLVED)):
+        return None
+    return (
+        f"Constant within the levels of an effect, or collinear beside them, and so not "
+        f"determined: {name_columns(involved, names)}. Predictions are not affected."
+    )
+
+
 def nearly_collinear_columns(root: Array, names: Sequence[str] | None) -> str:
     """The columns that the others explain best, from a root of the inverse Hessian."""
     inflation = np.square(root).sum(axis=1)

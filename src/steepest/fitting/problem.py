@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,15 @@ from steepest.types import Array, Progress
 _SMALLEST_SCALE, _LARGEST_SCALE = 1e-300, 1e300
 
 
+class Category(NamedTuple):
+    """Indicator columns, of which no row has more than one."""
+
+    name: str
+    span: slice
+    absorbed: bool = False
+    """Every level has a column, and an effect that no penalty shrinks. Such columns come last."""
+
+
 @dataclass(frozen=True)
 class Problem:
     rows: Rows
@@ -36,6 +45,15 @@ class Problem:
     """The rows have clusters."""
     shows_errors: bool = False
     """The standard errors will be printed, so they are worth more than the fit."""
+    categories: tuple[Category, ...] = ()
+
+    @property
+    def absorbed(self) -> list[slice]:
+        return [category.span for category in self.categories if category.absorbed]
+
+    @property
+    def n_absorbed(self) -> int:
+        return sum(span.stop - span.start for span in self.absorbed)
 
     def with_target(self, target: int) -> "Problem":
         """The problem of one of the targets."""

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from steepest.fitting import elimination
+from steepest.fitting.levels import Dropped
 from steepest.fitting.null_model import with_null_model
 from steepest.fitting.prior import with_prior
 from steepest.fitting.problem import Problem, finished_model
@@ -20,7 +22,7 @@ from steepest.rows.base import Rows
 from steepest.rows.block import Block
 from steepest.rows.cell_sizes import cell_sizes
 from steepest.rows.moments import Moments, Variances
-from steepest.rows.storage import MILD
+from steepest.rows.storage import MILD, Arrangement
 from steepest.settings import PerceptronSettings
 from steepest.solvers.cross_validation import RowFolds
 from steepest.solvers.results import PenaltyPath, Report
@@ -43,6 +45,8 @@ class Setup:
     path: PenaltyPath | None
     guess: Array | None
     """Weights near the optimum, if settling something has left any."""
+    separated: Dropped | None = None
+    """Levels with no finite effect, whose rows have no weight in the objective."""
 
     def model(
         self,
@@ -54,7 +58,10 @@ class Setup:
     ) -> Model:
         """The model with the weights θ, which are in `frame`."""
         problem, objective = self.problem, self.objective
-        coef, intercept = frame.to_raw(theta)
+        coef, intercept = elimination.with_effects_settled(
+            *frame.to_raw(theta), objective.coordinates.frame, problem, self.separated
+        )
+        found = [elimination.separation_note(problem, self.separated), *found]
         return finished_model(
             problem.settings,
             problem.names,
@@ -63,6 +70,7 @@ class Setup:
             found,
             coef=coef,
             intercept=intercept,
+            absorbed=problem.n_absorbed,
             classes=problem.classes,
             n_rows=objective.rows.n_rows,
             weight=objective.weight,
@@ -93,12 +101,14 @@ def set_up(problem: Problem) -> Setup:
     coordinates = Coordinates.of(moments, settings, known_l2)
     if settings.l2 == "auto" and l2 and settings.standardize:
         coordinates = with_prior(coordinates, rows, about_mean, settings.fit_intercept)
+    profile = elimination.exempting_absorbed(coordinates.profile, problem)
+    coordinates, apart = replace(coordinates, profile=profile), elimination.eliminated(problem)
     if isinstance(settings, PerceptronSettings):
         # Whether a score is exactly zero matters, so it must be worked out in one way only.
         coordinates = replace(coordinates, frame=coordinates.stated)
     else:
         penalty = coordinates.penalty(known_l1, known_l2)
-        coordinates = _with_cell_sizes(coordinates, rows, about_mean, penalty)
+        coordinates = _with_cell_sizes(coordinates, rows, about_mean, penalty, apart)
     objective = Objective(
         rows=rows,
         family=settings.family.for_classes(0 if counts is None else len(counts)),
@@ -106,16 +116,21 @@ def set_up(problem: Problem) -> Setup:
         coordinates=coordinates,
         weight=moments.weight,
         intercept=settings.fit_intercept,
+        eliminated=apart,
     )
     objective.cost.passes += 1
     means = about_mean.mean[-1:] if counts is None else counts / counts.sum()
     objective = with_null_model(objective, means)
+    if separated := elimination.separated_levels(objective, problem):
+        objective = replace(objective, rows=rows.map(separated))
     if isinstance(objective.family, Huber):
         objective, delta, guess = _made_robust(objective, settings.delta, known_l1, known_l2)
     if "cv" in (l1, l2):
         l1, l2, path = RowFolds(objective).choose(l1, l2)
         objective, guess = replace(objective, penalty=objective.coordinates.penalty(l1, l2)), None
-    return Setup(problem, objective, float(l1), float(l2), delta, class_weights, path, guess)
+    return Setup(
+        problem, objective, float(l1), float(l2), delta, class_weights, path, guess, separated
+    )
 
 
 def _weigh_classes(problem: Problem) -> tuple[Rows, Array, Array | None]:
@@ -152,10 +167,16 @@ def _by_class(factors: Array, block: Block) -> Block:
 
 
 def _with_cell_sizes(
-    coordinates: Coordinates, rows: Rows, moments: Moments, penalty: Penalty
+    coordinates: Coordinates,
+    rows: Rows,
+    moments: Moments,
+    penalty: Penalty,
+    apart: Arrangement | None,
 ) -> Coordinates:
     """A wild cell matters only in a column whose weight the penalty leaves nearly free."""
     strength = np.maximum(penalty.l1[1:] / _WEAK_L1, penalty.l2[1:] / _WEAK_L2)
+    if apart:
+        strength[apart.indicators] = 1
     columns = np.flatnonzero((strength < 1) & (coordinates.spread > 0))
     if not len(columns):
         return coordinates

@@ -9,6 +9,7 @@ from steepest.fitting import notes
 from steepest.fitting.errors import with_errors
 from steepest.fitting.findings import Examiner
 from steepest.fitting.information import information, obstacle
+from steepest.fitting.partialling import with_partialled_errors
 from steepest.fitting.setup import Setup
 from steepest.linalg.factor import embed
 from steepest.model.fitted import NOT_AT_THE_OPTIMUM, Model
@@ -115,6 +116,8 @@ class Verdict:
         why = obstacle(problem, self.models)
         if model.report.warning or not self._gap.certified or self._gap.value > NEAR_ENOUGH:
             why = why or NOT_AT_THE_OPTIMUM
+        if objective.eliminated and not why:
+            return with_partialled_errors(model, self.setup, self.models, point)
         # At a kink the derivatives that the rows have need not be those that balance the penalty.
         gradient = point.gradient * (objective.family.max_curvature > 0)
         model = with_errors(

@@ -168,4 +168,4 @@ class Summary:
         tests = [figure(se, 4), f"{self.t[i]:z,.2f}", p_value(self.p[i]), low, high]
         if self.remarks[i]:
             tests = [self.remarks[i], "", "", "", ""]
-        return [figure(coef, 6, se), *(tests if self.errors else ())]
+        return ["" if math.isnan(coef) else figure(coef, 6, se), *(tests if self.errors else ())]

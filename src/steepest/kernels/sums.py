@@ -2,12 +2,15 @@
 
 from typing import Any
 
-from numpy import uint64
+from numpy import intp, uint64
 
-from steepest.kernels.jit import accumulate, array_at, by_type, kernel
+from steepest.kernels.jit import accumulate, array_at, by_type, helper, kernel
 from steepest.kernels.layouts import ColumnMajor, Compressed
-from steepest.kernels.storage import entry, row_span, stub, weight_of
+from steepest.kernels.storage import ONE, entry, row_span, stub, weight_of
 from steepest.types import Array
+
+# A loop of fewer steps takes longer to enter than to run.
+_LONG = 4
 
 
 def _add_sums(X: Any, shift: Array, inverse: Any, n_rows: int, weight: Any, sums: Array) -> None:
@@ -71,11 +74,58 @@ def half_gram(X: Compressed, inverse: Array, beside: Array, half: Array, cross: 
 @kernel
 def add_level_sums(codes: Array, starts: Array, values: Array, sums: Array) -> None:
     """Add each row of `values` to the sums of its level in each category."""
+    width = values.shape[1]
+    if width < _LONG:
+        for k in range(width):
+            for i in range(len(codes)):
+                value = values[i, k]
+                for j in range(codes.shape[1]):
+                    sums[starts[j] + codes[i, j], k] += value
+    else:
+        for i in range(len(codes)):
+            for j in range(codes.shape[1]):
+                level = starts[j] + codes[i, j]
+                for k in range(width):
+                    sums[level, k] += values[i, k]
+
+
+@kernel
+def add_level_cross(
+    X: Any, shift: Array, codes: Array, starts: Array, weight: Array, cross: Array
+) -> None:
+    """Add each row's weight·[1, X − shift] to `cross`, for its level in each category."""
     for i in range(len(codes)):
-        for j in range(codes.shape[1]):
+        start, length = row_span(X, i)
+        share = weight[i]
+        for j in range(codes.shape[1] if share else 0):
             level = starts[j] + codes[i, j]
-            for k in range(values.shape[1]):
-                sums[level, k] += values[i, k]
+            cross[level, 0] += share
+            for n in range(length):
+                k, x = entry(X, start, n, shift)
+                cross[level, k + ONE] += share * x
+
+
+@kernel
+def count_components(first: Array, second: Array, parent: Array, apart: int) -> int:
+    """Of the graph with an edge from each first[i] to second[i] + apart, by union and find.
+
+    `parent` starts with each node's own number.
+    """
+    count = len(parent)
+    for i in range(len(first)):
+        a, b = _root(parent, first[i]), _root(parent, intp(second[i]) + apart)
+        if a != b:
+            parent[min(a, b)] = max(a, b)
+            count -= 1
+    return count
+
+
+@helper
+def _root(parent: Array, node: Any) -> int:
+    node = intp(node)
+    while parent[node] != node:
+        parent[node] = node = parent[parent[node]]
+    return node
 
 
 @kernel

@@ -38,17 +38,23 @@ class Factor:
 
 
 def factor_gram(
-    matrix: Array, resolution: Array, project: Projector | None = None, *, resolve: bool = True
+    matrix: Array,
+    resolution: Array,
+    project: Projector | None = None,
+    *,
+    resolve: bool = True,
+    diagonal: Array | None = None,
 ) -> Factor | None:
     """Factor H by Cholesky or, if it is nearly singular, by its eigenvalues.
 
     H itself cannot tell a weak direction from a null one. `project` settles that; without it,
     weak counts as null. Directions that are weak but real are resolved by projecting once more,
-    or, with `resolve=False`, the result is None.
+    or, with `resolve=False`, the result is None. If H is a difference, its rounding follows the
+    `diagonal` that it had before, so weakness is measured against that.
     """
-    diagonal = matrix.diagonal()
+    diagonal = matrix.diagonal() if diagonal is None else diagonal
     if not len(diagonal) or diagonal.min() <= 0:
-        return _without_empty(matrix, resolution, project, resolve)
+        return _without_empty(matrix, diagonal, resolution, project, resolve)
     scale = diagonal[:, None] ** -0.5
     scaled = matrix * scale * scale.T
     try:
@@ -60,7 +66,7 @@ def factor_gram(
         pass
 
     values, vectors = np.linalg.eigh(scaled)
-    top, basis = values[-1], vectors * scale
+    top, basis = max(values[-1], 1), vectors * scale
     null = values < _WEAK * top
     if project and null.any():
         floor = _floor(basis[:, null], scale, top, resolution * diagonal**0.5)
@@ -114,16 +120,22 @@ def _floor(basis: Array, scale: Array | int, top: float, resolution: Array) -> A
 
 
 def _without_empty(
-    matrix: Array, resolution: Array, project: Projector | None, resolve: bool
+    matrix: Array, diagonal: Array, resolution: Array, project: Projector | None, resolve: bool
 ) -> Factor | None:
     """`factor_gram` where some rows and columns of H are all zero."""
-    live = matrix.diagonal() > 0
+    live = diagonal > 0
     empty = np.zeros((len(live), np.count_nonzero(~live)))
     empty[~live] = np.eye(empty.shape[1])
     if not live.any():
         return Factor(empty[:, :0], empty)
     widened = project and (lambda basis: project(embed(basis, live)))
-    inner = factor_gram(matrix[np.ix_(live, live)], resolution[live], widened, resolve=resolve)
+    inner = factor_gram(
+        matrix[np.ix_(live, live)],
+        resolution[live],
+        widened,
+        resolve=resolve,
+        diagonal=diagonal[live],
+    )
     if inner is None or inner.null is None:
         return None
     return Factor(embed(inner.root, live), np.hstack([embed(inner.null, live), empty]))

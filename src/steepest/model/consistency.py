@@ -23,6 +23,7 @@ def check_consistent(model: Model) -> None:
     _require("names", model.names is None or len(model.names) == d, f"{d} names")
     for name, least in (("n_rows", 1), ("n_iter", 0)):
         _require(name, least <= getattr(model, name) <= _LARGEST_COUNT, f"a count from {least}")
+    _require("absorbed", 0 <= model.absorbed <= d, f"a count of at most {d}")
     _require("weight", model.weight > 0, "a number above 0")
     for name in ("l1", "l2", "delta"):
         _require(name, (getattr(model, name) or 0) >= 0, "a number of 0 or more")
@@ -66,7 +67,7 @@ def _records(model: Model, outputs: int, d: int) -> None:
 
 
 def _uncertainty(model: Model, outputs: int, d: int) -> None:
-    found, size = model.inference, outputs * (d + 1)
+    found, size = model.inference, outputs * (model.n_listed + 1)
     if model.l2_factors is not None:
         _numbers("l2_factors", model.l2_factors, (d,))
     counted = "df" not in found.statistics or found.statistics["df"] > 0
@@ -78,8 +79,7 @@ def _uncertainty(model: Model, outputs: int, d: int) -> None:
     _require("uncertainty", all(0 <= place < size for place in found.withheld), "places of weights")
     family = model.settings.family
     _require("uncertainty", not family.dispersed or (found.freedom or 0) > 0, "degrees of freedom")
-    known = found.noise is not None and found.noise >= 0
-    _require("uncertainty", known or not family.quadratic, "a noise")
+    _require("uncertainty", (found.noise or 0) >= 0, "a noise of 0 or more")
     for curve in found.curves:
         for values in (curve.knots, curve.values):
             _numbers("uncertainty", values, (max(curve.knots.size, 2),))

@@ -1,6 +1,6 @@
 """A fitted model: what predicts, what is saved, and what the estimators wrap."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -11,7 +11,7 @@ from steepest.inference.coefficients import Coefficients
 from steepest.inference.summary import Summary
 from steepest.inference.uncertainty import Deferred, Uncertainty
 from steepest.kernels.stream_state import Checkpoint
-from steepest.linalg.factor import MATRIX_LIMIT
+from steepest.linalg.factor import INVOLVED, MATRIX_LIMIT
 from steepest.objective.coordinates import Coordinates
 from steepest.objective.standardizer import Standardizer
 from steepest.rows.arrays import as_matrix, as_offset, refuse_non_finite
@@ -39,6 +39,8 @@ class Model:
     intercept: Array
     coef: Array
     has_offset: bool = False
+    absorbed: int = 0
+    """How many of the last columns are the levels of absorbed effects."""
     report: Report
     n_rows: int
     weight: float
@@ -83,6 +85,29 @@ class Model:
         return self.coef.shape[1]
 
     @property
+    def n_listed(self) -> int:
+        return self.n_columns - self.absorbed
+
+    @cached_property
+    def listed(self) -> "Model":
+        """For showing: the model without its absorbed effects, which include the intercept.
+
+        A slope that the effects leave undetermined is NaN.
+        """
+        if not self.absorbed:
+            return self
+        columns, null = np.arange(self.n_listed), self.inference.null
+        loose = False if null is None else np.linalg.norm(null[1:], axis=1) > INVOLVED
+        return replace(
+            self,
+            settings=replace(self.settings, fit_intercept=False),
+            names=self.names and self.names[: self.n_listed],
+            coef=np.where(loose, np.nan, self.coef[:, columns]),
+            absorbed=0,
+            frame=self.frame.with_columns(columns),
+        )
+
+    @property
     def estimator_name(self) -> str:
         if isinstance(self.settings, PerceptronSettings):
             return "Perceptron"
@@ -125,6 +150,11 @@ class Model:
                 f"Prediction intervals need the squared loss, not {self.settings.loss!r}."
             )
         uncertainty, matrix = self._uncertainty(), self.checked(X)
+        if uncertainty.noise is None:
+            raise ValueError(
+                "Prediction intervals need the errors of all levels, and this model has absorbed "
+                "effects, or a column with too many levels for those."
+            )
         centre = self.predict(X, offset)
         rows = MemoryRows.of(matrix, centre, offset=as_offset(offset, len(centre)))
         reaches = partial(uncertainty.prediction_reach, self.frame, level)
@@ -169,6 +199,8 @@ class Model:
     @property
     def coefficients(self) -> Coefficients:
         """The weights with whatever is known of their errors."""
+        if self.absorbed:
+            return self.listed.coefficients
         return Coefficients(
             np.column_stack([self.intercept, self.coef]),
             self.frame,

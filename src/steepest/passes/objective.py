@@ -21,6 +21,7 @@ from steepest.passes import duals, gradients, hessians
 from steepest.rows.base import Rows
 from steepest.rows.block import Block
 from steepest.rows.standardized import Folding
+from steepest.rows.storage import Arrangement
 from steepest.types import Array
 
 Result = TypeVar("Result")
@@ -79,6 +80,8 @@ class Objective:
     cost: Cost = field(default_factory=Cost)
     share: float = 1.0
     """How much of the whole table these rows are."""
+    eliminated: Arrangement | None = None
+    """The categories whose levels are kept out of the Hessian matrix."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -159,6 +162,7 @@ class Objective:
             penalty=self.penalty[np.append(0, columns + 1)],
             coordinates=self.coordinates.with_columns(columns),
             share=self.share * len(columns) / self.rows.n_columns,
+            eliminated=None,
         )
 
     def least_squares(self) -> "Objective":

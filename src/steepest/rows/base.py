@@ -46,6 +46,12 @@ class Rows(ABC):
         """The same rows with each block changed, in its weights for example."""
         return _Changed(self, change)
 
+    def map_to_dense(self, change: Callable[[Block], Block], n_columns: int) -> "Rows":
+        """`map`, for a change that gives every block so many dense columns."""
+        rows = self.map(change)
+        rows.n_columns, rows.n_values, rows.sparse = n_columns, rows.n_rows * n_columns, False
+        return rows
+
     def with_columns(self, columns: Array) -> "Rows":
         rows = self.map(partial(Block.with_columns, columns=columns))
         rows.n_columns = len(columns)
@@ -107,8 +113,7 @@ class _Changed(Rows):
 def _block_count(block: Block) -> int:
     """One, or an even number. It never depends on the machine, so neither do the sums."""
     work = block.n_values + len(block)
-    # Each block returns a gradient or a Gram matrix, which must stay small beside its rows.
-    most = work // block.n_columns // (4 if block.X.sparse else min(block.n_columns, 2048) // 2 + 1)
+    most = work // block.X.least_part
     wanted = max(min(work // _SMALLEST_BLOCK, _BLOCKS_WANTED), work // _LARGEST_BLOCK)
     count = min(wanted, max(most, 2))
     return max(count - count % 2, 1)

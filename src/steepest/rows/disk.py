@@ -90,8 +90,7 @@ class DiskRows(Rows):
             self.n_values += block.n_values
             self.n_columns, self.sparse = block.n_columns, block.X.sparse
             size += block.nbytes
-            # A pass gets a gradient or a Gram matrix for each part, which must not outweigh it.
-            most = block.n_values // block.n_columns // (1 if block.X.sparse else block.n_columns)
+            most = 2 * block.n_values // block.X.least_part
             for part in block.split(min(block.nbytes * _BLOCKS_IN_A_PIECE // piece_size, most)):
                 spool.append(part, part.nbytes)
         self._n_pieces = min(-(-size // piece_size), len(spool))
@@ -133,7 +132,7 @@ class RemadeRows(Rows):
 @contextmanager
 def stored(blocks: Iterable[Block], room: int) -> Iterator[Rows]:
     """The blocks as rows: in memory if they take at most `room` bytes, else on disk."""
-    blocks, held, size = iter(blocks), [], 0
+    blocks, held, size = _coalesced(blocks), [], 0
     for block in blocks:
         held.append(block)
         size += block.nbytes
@@ -142,6 +141,19 @@ def stored(blocks: Iterable[Block], room: int) -> Iterator[Rows]:
                 yield DiskRows(_draining(held, blocks), spool, room)
             return
     yield MemoryRows(held)
+
+
+def _coalesced(blocks: Iterable[Block]) -> Iterator[Block]:
+    """With sparse neighbours joined, where each alone is lighter than the sums of a pass."""
+    waiting, n_values = [], 0
+    for block in blocks:
+        waiting.append(block)
+        n_values += block.n_values + len(block)
+        if not block.X.sparse or n_values >= block.X.least_part:
+            whole, waiting, n_values = join(waiting), [], 0
+            yield whole
+    if waiting:
+        yield join(waiting)
 
 
 def _draining(held: list[Block], rest: Iterator[Block]) -> Iterator[Block]:

@@ -97,8 +97,8 @@ class Moments:
 
     def with_columns(self, columns: Array) -> Self:
         """Those of some of the columns of [X y]."""
-        vectors = (values[columns] for values in (self.mean, self.mean_rest, self.unit))
-        return type(self)(self.weight, *vectors, self._take(self.second, columns))
+        mean, rest, unit = (values[columns] for values in (self.mean, self.mean_rest, self.unit))
+        return type(self)(self.weight, mean, rest, unit, self._take(self.second, columns))
 
     def standardized(self, scale: Array) -> Array:
         """`second` for columns divided by `scale`, and for weights that sum to 1."""
@@ -232,9 +232,8 @@ def _typical_row(block: Block) -> Array:
     """In each column of [X y], the middle one of three values that have weight."""
     live = range(len(block)) if block.weight is None else np.flatnonzero(block.weight)
     three = block[np.array([live[0], live[len(live) // 2], live[-1]])]
-    values = np.concatenate([three.dense(), three.y.reshape(3, -1)], axis=1, dtype=np.float64)
-    values.sort(axis=0)
-    return values[1]
+    a, b, c = np.concatenate([three.dense(), three.y.reshape(3, -1)], axis=1, dtype=np.float64)
+    return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
 
 
 def _units(block: Block, shift: Array, squares: Array, names: Sequence[str] | None) -> Array | None:

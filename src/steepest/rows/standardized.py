@@ -52,7 +52,7 @@ class Folding:
 def standardized_gram(frame: Standardizer, block: Block) -> Array:
     """Aᵀ·diag(weight)·A."""
     folding, scale = Folding(frame, block.X.sparse), frame.x_scale
-    mild = scale.min() > 1 / MILD and scale.max() < MILD
+    mild = scale.min(initial=1) > 1 / MILD and scale.max(initial=1) < MILD
     matrix = block.X.gram(folding.shift, None if mild else scale, block.weight)
     if mild:
         matrix[1:] /= scale[:, None]
@@ -93,7 +93,9 @@ def projected_gram(frame: Standardizer, basis: Array, block: Block) -> Array:
     Multiplying first keeps the digits of directions in which A is nearly singular.
     """
     total = np.zeros((basis.shape[1],) * 2)
-    for part in block.parts(max(block.n_values // len(block), len(total))):
+    count = block.X.tile_count(max(block.n_values // len(block), len(total)))
+    # Each part folds the whole basis, so it needs more values than there are columns.
+    for part in block.split(min(count, block.n_values // block.n_columns)):
         image = standardized_times(frame, part, basis)
         if part.weight is not None:
             image *= np.sqrt(part.weight)[:, None]

@@ -3,6 +3,7 @@
 import math
 
 from steepest.passes.objective import Objective, Point
+from steepest.solvers.elimination import EliminationModel
 from steepest.solvers.matrix_free import ProductModel
 from steepest.solvers.quadratic import MatrixModel, Step, matrix_price
 
@@ -11,17 +12,19 @@ MARGIN = 1.01
 FAIR_PRICE = 60
 """A solve by products takes up to about this many passes; a dearer matrix is not worth forming."""
 
+QuadraticModel = MatrixModel | EliminationModel | ProductModel
+
 
 class QuadraticModels:
     """Keeps the latest model and Newton step of a run that is to reach a gap of `tol`."""
 
     def __init__(self, objective: Objective, tol: float) -> None:
         self.objective, self.tol = objective, tol
-        self.price = matrix_price(objective)
+        self.price = math.inf if objective.eliminated else matrix_price(objective)
         # Without a penalty, only a matrix can prove anything.
         needed = math.isfinite(self.price) and not objective.penalty.coercive
         self.by_matrix = self.price <= FAIR_PRICE or needed
-        self.latest: MatrixModel | ProductModel | None = None
+        self.latest: QuadraticModel | None = None
         self._step: tuple[Point, Step] | None = None
 
     def allowed(self, point: Point) -> float:
@@ -35,14 +38,15 @@ class QuadraticModels:
         """
         return expected * (1 if self.objective.family.quadratic else 3) <= self.allowed(point)
 
-    def at(self, point: Point) -> MatrixModel | ProductModel:
+    def at(self, point: Point) -> QuadraticModel:
         model = self.latest
         if isinstance(model, ProductModel) and model.products > self.price:
             self.by_matrix, model = True, None
-        lasting = self.objective.family.quadratic and isinstance(model, MatrixModel)
+        lasting = self.objective.family.quadratic and not isinstance(model, ProductModel)
         if model is None or not (model.point is point or lasting):
-            model = (MatrixModel if self.by_matrix else ProductModel)(self.objective, point)
-            self.latest = model
+            self.latest = model = None  # The old one's memory is free for the new.
+            wide = EliminationModel if self.objective.eliminated else ProductModel
+            self.latest = model = (MatrixModel if self.by_matrix else wide)(self.objective, point)
         return model
 
     def matrix(self, point: Point) -> MatrixModel:

@@ -32,7 +32,7 @@ def specialist(models: QuadraticModels, guess: Array | None) -> Method | None:
     objective = models.objective
     if objective.penalty.smooth or objective.may_lack_minimum or models.price <= FAIR_PRICE:
         return None
-    if not WorkingSet.applies(objective):
+    if objective.eliminated or not WorkingSet.applies(objective):
         return None
     return WorkingSet(objective, models.tol, objective.flat_model() if guess is None else guess)
 

@@ -5,6 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import msgspec
@@ -29,6 +30,7 @@ from steepest.tables.options import Reading
 from steepest.tables.overview import WHOLE, Overview, model_html, references
 from steepest.tables.scorer import interval, scored, unseen_notes
 from steepest.tables.scores import Scores, Sums
+from steepest.tables.terms.levels import Levels
 from steepest.types import Array
 
 
@@ -57,7 +59,8 @@ class TableModel:
                 f"The model's description of its columns is damaged: {error}."
             ) from None
         classes = [] if model.classes is None else model.classes.tolist()
-        if (restored.features, restored.table.target.classes) != (list(model.names or ()), classes):
+        described = restored.table.encoding.features, restored.table.target.classes
+        if described != (list(model.names or ()), classes):
             raise ValueError("The model is damaged: its columns do not match its coefficients.")
         return restored
 
@@ -73,7 +76,7 @@ class TableModel:
     @property
     def features(self) -> list[str]:
         """A name for each coefficient, such as `area` or `district=North`."""
-        return self.table.encoding.features
+        return self.table.encoding.features[: self.model.n_listed]
 
     @property
     def classes_(self) -> Array | None:
@@ -82,7 +85,21 @@ class TableModel:
     @property
     def coef_(self) -> Array:
         """In the order of `features`, shaped as in scikit-learn."""
-        return self.model.coef[0] if self.classes_ is None else self.model.coef
+        coef = self.model.listed.coef
+        return coef[0] if self.classes_ is None else coef
+
+    @cached_property
+    def effects_(self) -> dict[str, dict[str, Any]]:
+        """For each absorbed column, the effect of each level; with 3+ classes, one for each."""
+        encoding, coef = self.table.encoding, self.model.coef
+        by_column = coef[0] if len(coef) == 1 else coef.T
+        return {
+            term.name: dict(
+                zip(term.labels, by_column[encoding.spans[term.name]].tolist(), strict=True)
+            )
+            for term in encoding.terms
+            if isinstance(term, Levels) and term.absorbed
+        }
 
     @property
     def intercept_(self) -> Any:
@@ -94,8 +111,9 @@ class TableModel:
 
     def as_dict(self) -> dict[str, Any]:
         """The fit as plain data: what `steepest fit --json` prints."""
-        coef, intercept = self.model.coef, self.model.intercept
-        slopes = [dict(zip(self.features, row, strict=True)) for row in coef.tolist()]
+        coef, intercept = self.model.listed.coef, self.model.intercept
+        known = np.where(np.isnan(coef), np.array(None), coef)
+        slopes = [dict(zip(self.features, row, strict=True)) for row in known.tolist()]
         target, report = self.table.target, self.report_
         account = msgspec.to_builtins(self.table.account) or {}
         account.pop("curves", None)

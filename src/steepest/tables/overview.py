@@ -60,7 +60,7 @@ class Overview:
         report = model.report
         overview = cls(
             title=f"{model.estimator_name}, on {_size(model)}",
-            coefficients=_coefficients(model, room, table),
+            coefficients=_coefficients(model.listed, room, table),
             verdict=[*repr(replace(report, notes=[])).splitlines(), _objective(model)],
             warning=report.warning,
             notes=[note for note in report.notes if note != report.warning],

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace as with_fields
 
 from steepest.fitting import Problem, fit_problem
+from steepest.fitting.levels import is_limit
 from steepest.fitting.likelihood import fit_by_likelihood
 from steepest.model.fitted import Model
 from steepest.rows.base import Rows
@@ -100,10 +101,14 @@ class Trainer:
                 np.array(target.classes) if classifies else None,
                 partial(self._progress, stage, getattr(settings, "max_epochs", None)),
                 shows_errors=final,
+                categories=encoding.categories,
             )
             penalized = options.given.keys() & {"l1", "l2"}
             by_default = settings.family.has_probabilities and not penalized
             model = fit_by_likelihood(problem) if by_default else fit_problem(problem)
+            if settings.family.classifies or settings.family.likelihood:
+                far = is_limit(model.coef[0])
+                table.encoding = encoding.averaging(~far) if far.any() else encoding
             if chosen.logged and settings.loss != "quantile":  # e^z is the quantile itself
                 total, weight = rows.total(partial(_exponential_residuals, model))
                 table.target = with_fields(target, smearing=total / weight)

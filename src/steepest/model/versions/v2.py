@@ -62,6 +62,7 @@ class Document(Part, kw_only=True):
     intercept: Array
     coef: Array
     has_offset: bool = False
+    absorbed: int = 0
 
     # What the fit found.
     report: v1.Report

@@ -5,14 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from steepest.rows.storage.arrangement import Arrangement
 from steepest.rows.storage.base import MILD, Storage, at
-from steepest.rows.storage.coded import Arrangement, Coded
+from steepest.rows.storage.coded import Coded
 from steepest.rows.storage.dense import Columns, Dense
 from steepest.rows.storage.sparse import Sparse, is_sparse
 from steepest.types import Array, Matrix
 
 __all__ = [
     "MILD",
+    "Arrangement",
     "Codes",
     "Columns",
     "Storage",

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from steepest.kernels.layouts import Layout, RowLayout, frozen, scratch
+from steepest.rows.storage.arrangement import Arrangement
 from steepest.rows.storage.tiles import TileWriter
 from steepest.types import Array
 
@@ -48,12 +49,25 @@ class Storage(ABC):
     @abstractmethod
     def nbytes(self) -> int: ...
 
+    @property
+    def least_part(self) -> int:
+        """How many values a block should have, to outweigh the sums that a pass returns for it."""
+        d = self.shape[1]
+        return 4 * d if self.sparse else d * (min(d, _DEEP_ENOUGH) // 2 + 1)
+
     @abstractmethod
     def __getitem__(self, rows: slice | Array) -> "Storage":
         """A view of a range of rows, or a copy of the rows with the given numbers."""
 
     @abstractmethod
     def with_columns(self, columns: Array) -> "Storage": ...
+
+    def split(self, apart: Arrangement) -> tuple["Storage", Array]:
+        """The columns that `apart` takes for numbers, and rows × categories of codes."""
+        counting = np.zeros((self.shape[1], len(apart.widths)))
+        for j, span in enumerate(apart.spans):
+            counting[span, j] = np.arange(1, apart.widths[j] + 1)
+        return self.with_columns(apart.places), frozen(self.times(counting).astype(np.uint32))
 
     @abstractmethod
     def joined(self, below: Sequence[Any]) -> "Storage":

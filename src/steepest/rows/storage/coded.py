@@ -1,70 +1,17 @@
 """Numbers beside categories, whose indicator columns are kept as one small code a row."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from steepest.kernels.layouts import CodedRows, Compressed, Layout, frozen
+from steepest.rows.storage.arrangement import Arrangement
 from steepest.rows.storage.base import Storage
 from steepest.rows.storage.dense import Dense
 from steepest.rows.storage.sparse import Sparse, assembled_gram
 from steepest.types import Array
-
-
-@dataclass(frozen=True, eq=False)
-class Arrangement:
-    """Where the numbers and the categories' indicators stand among the columns, in rising order.
-
-    A category has a level for each code. Level 0 has no column, and level c has its c-th.
-    """
-
-    places: Array
-    """For each number, its column."""
-    firsts: Array
-    """For each category, its first column."""
-    widths: Array
-    """For each category, how many columns it has: at least one."""
-
-    @cached_property
-    def n_columns(self) -> int:
-        return len(self.places) + int(self.widths.sum())
-
-    @cached_property
-    def starts(self) -> Array:
-        """Where each category's levels start in a list of all levels, and where that ends."""
-        return frozen(np.append(0, np.cumsum(self.widths + 1)).astype(np.uint64))
-
-    @cached_property
-    def indicators(self) -> Array:
-        """The columns of all categories."""
-        return np.delete(np.arange(self.n_columns), self.places)
-
-    @cached_property
-    def levels(self) -> Array:
-        """For each of those columns, its level's place in the list of all."""
-        return np.delete(np.arange(int(self.starts[-1])), self.starts[:-1].astype(np.intp))
-
-    def for_levels(self, by_column: Array) -> Array:
-        """Values for each column, as values for each level."""
-        by_level = np.zeros((int(self.starts[-1]), *by_column.shape[1:]))
-        by_level[self.levels] = by_column[self.indicators]
-        return by_level
-
-    def for_indicators(self, by_level: Array, shift: Array, power: int = 1) -> Array:
-        """Sums over the rows of each level, as sums of (indicator − shift)^power times as much.
-
-        Adding the other levels' sums, instead of taking this one's from the total, cancels nothing.
-        """
-        found, shift = by_level[self.levels], shift[self.indicators]
-        for j in np.flatnonzero(shift):
-            level, category = self.levels[j], self.levels[j] - j - 1
-            first, last = self.starts[category : category + 2]
-            others = by_level[first:level].sum(axis=0) + by_level[level + 1 : last].sum(axis=0)
-            found[j] = (1 - shift[j]) ** power * found[j] + (-shift[j]) ** power * others
-        return found
 
 
 class Coded(Storage):
@@ -87,11 +34,29 @@ class Coded(Storage):
     def nbytes(self) -> int:
         return self.numbers.nbytes + self.codes.nbytes
 
+    @property
+    def least_part(self) -> int:
+        """Each level may have a sum for each number."""
+        return 2 * self.shape[1] * (self.numbers.shape[1] + self.codes.shape[1] + 1)
+
     def __getitem__(self, rows: slice | Array) -> "Coded":
         return Coded(self.numbers[rows], self.codes[rows], self.arrangement)
 
     def with_columns(self, columns: Array) -> Storage:
         return self._compressed.with_columns(columns)
+
+    def split(self, apart: Arrangement) -> tuple[Storage, Array]:
+        where = self.arrangement
+        taken = np.isin(where.firsts, apart.firsts)
+        if not np.array_equal(where.widths[taken], apart.widths):
+            return super().split(apart)
+        if taken.all():
+            return Dense(self.numbers), self.codes
+        places, firsts = (
+            apart.places.searchsorted(j) for j in (where.places, where.firsts[~taken])
+        )
+        rest = Arrangement(places, firsts, where.widths[~taken])
+        return Coded(self.numbers, self.codes[:, ~taken], rest), frozen(self.codes[:, taken])
 
     def joined(self, below: Sequence["Coded"]) -> "Coded":
         numbers, codes = zip(*((part.numbers, part.codes) for part in (self, *below)), strict=True)
@@ -142,21 +107,13 @@ class Coded(Storage):
     def transposed_times(self, R: Array) -> Array:
         where, found = self.arrangement, np.empty((self.shape[1], R.shape[1]))
         found[where.places] = self.numbers.T @ R
-        found[where.indicators] = self.level_sums(R)[where.levels]
+        found[where.indicators] = where.level_sums(self.codes, R)[where.levels]
         return found
-
-    def level_sums(self, R: Array) -> Array:
-        """Levels × outputs: the sums of R over the rows of each level."""
-        from steepest.kernels.sums import add_level_sums
-
-        sums = np.zeros((int(self.arrangement.starts[-1]), R.shape[1]))
-        add_level_sums(self.codes, self.arrangement.starts, frozen(R), sums)
-        return sums
 
     def gram(self, shift: Array, unit: Array | None, weight: Array | None, y: Any = None) -> Array:
         from steepest.kernels.sums import add_level_gram
 
-        where, n_levels = self.arrangement, int(self.arrangement.starts[-1])
+        where, n_levels = self.arrangement, self.arrangement.n_levels
         dense = np.append(where.places, np.arange(self.shape[1], len(shift)))
         pairs, cross = np.zeros((n_levels, n_levels)), np.zeros((n_levels, len(dense) + 1))
         rest, row = np.zeros((len(dense) + 1,) * 2), np.empty(len(dense) + 1)
@@ -177,7 +134,9 @@ class Coded(Storage):
         unit = np.ones(len(shift)) if unit is None else unit
         if len(places := where.places):
             sums[:, places] = Dense(self.numbers).column_sums(shift[places], unit[places], weight)
-        counts = self.level_sums((np.ones(len(self)) if weight is None else weight)[:, None])[:, 0]
+        counts = where.level_sums(
+            self.codes, (np.ones(len(self)) if weight is None else weight)[:, None]
+        )[:, 0]
         for power in (1, 2):
             total = where.for_indicators(counts, shift, power)
             sums[power - 1, where.indicators] = total / unit[where.indicators] ** power

@@ -1,6 +1,6 @@
 """Dense rows, as one array or as a frame's columns. Neither is ever copied whole."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -101,7 +101,7 @@ class _Full(Storage):
     @cached_property
     def _in_place(self) -> RowMajor | ColumnMajor | None:
         """The storage's own memory as kernels read it, if they can."""
-        raise NotImplementedError
+        return None
 
     @cached_property
     def _parts(self) -> list[tuple[slice, Storage]]:
@@ -166,8 +166,9 @@ class Columns(_Full):
     def __getitem__(self, rows: slice | Array) -> "Columns":
         return Columns([column[rows] for column in self.arrays])
 
-    def with_columns(self, columns: Array) -> "Columns":
-        return Columns([self.arrays[j] for j in columns])
+    def with_columns(self, columns: Array) -> Storage:
+        arrays = [self.arrays[j] for j in columns]
+        return Columns(arrays) if arrays else Dense(np.empty((len(self), 0)))
 
     def dense(self) -> Array:
         return np.concatenate(self.arrays, dtype=np.float64).reshape(self.shape[::-1]).T
@@ -185,6 +186,26 @@ class Columns(_Full):
             return None
         addresses = np.array([column.ctypes.data for column in self.arrays], np.int64)
         return ColumnMajor(frozen(first), addresses, len(addresses))
+
+
+class Computed(_Full):
+    """`width` columns that are worked out from another storage's rows, as those are asked for."""
+
+    def __init__(self, source: Storage, compute: Callable[[Storage], Array], width: int) -> None:
+        self._source, self._compute, self.shape = source, compute, (len(source), width)
+
+    def __getitem__(self, rows: slice | Array) -> "Computed":
+        return Computed(self._source[rows], self._compute, self.shape[1])
+
+    def with_columns(self, columns: Array) -> Dense:
+        return Dense(self._array).with_columns(columns)
+
+    def dense(self) -> Array:
+        return self._array
+
+    @cached_property
+    def _array(self) -> Array:
+        return self._compute(self._source)
 
 
 def row_major(X: Array) -> RowMajor:

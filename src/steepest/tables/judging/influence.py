@@ -57,7 +57,8 @@ def deciding_rows(case: Case) -> str | None:
     for row in suspects.tolist():
         j = int(far[row].argmax())
         value = f"{target[row]:,.10g}" if isinstance(target[row], float) else repr(target[row])
-        cells.append(f"{fitted.features[j]!r} = {X[row, j]:,.10g} and {case.target!r} = {value}")
+        name = fitted.table.encoding.features[j]
+        cells.append(f"{name!r} = {X[row, j]:,.10g} and {case.target!r} = {value}")
     robust = " If they are right, --loss huber gives far targets less say." * family.quadratic
     return (
         f"A few rows decide the model: {len(cells)} of {len(y):,}, with {'; '.join(cells)}. "

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from steepest.fitting.problem import Category
 from steepest.rows.storage import Columns, side_by_side
 from steepest.tables.columns.notation import Notation
 from steepest.tables.formats.sheet import rows_per_batch
@@ -16,6 +17,7 @@ from steepest.tables.formulas.expressions import Call
 from steepest.tables.terms.bags import Pairs
 from steepest.tables.terms.base import dense
 from steepest.tables.terms.interactions import Factor, Interaction
+from steepest.tables.terms.levels import Levels
 from steepest.types import Array, Matrix
 
 Term: TypeAlias = Factor | Interaction | Pairs
@@ -51,6 +53,20 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, omit_defaults=True):
         """The columns of the matrix that each term fills."""
         ends = pairwise(accumulate((term.width for term in self.terms), initial=0))
         return {term.name: slice(*each) for term, each in zip(self.terms, ends, strict=True)}
+
+    @property
+    def categories(self) -> tuple[Category, ...]:
+        """The terms whose columns are the levels of one category."""
+        levels = (term for term in self.terms if isinstance(term, Levels))
+        return tuple(Category(term.name, self.spans[term.name], term.absorbed) for term in levels)
+
+    def averaging(self, columns: Array) -> "Encoding":
+        """With only the columns of the mask in the average that an unseen level gets."""
+        terms = [
+            term.averaging(columns[self.spans[term.name]]) if isinstance(term, Levels) else term
+            for term in self.terms
+        ]
+        return msgspec.structs.replace(self, terms=terms)
 
     @property
     def factors(self) -> Iterator[Factor | Pairs]:

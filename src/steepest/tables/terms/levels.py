@@ -93,6 +93,12 @@ class Levels(Base, frozen=True):
         shares = [max(1 - math.fsum(self.shares), 0.0), *self.shares] * bool(self.levels)
         return msgspec.structs.replace(self, shares=shares, full=True)
 
+    def averaging(self, columns: Array) -> Self:
+        """This term with no share for its indicators outside the mask."""
+        shares = np.array(self.shares)
+        shares = shares * columns / (1 - shares[~columns].sum())
+        return msgspec.structs.replace(self, shares=shares.tolist())
+
     @property
     def n_places(self) -> int:
         return len(self.levels) + bool(self.levels and self.pooled)
