@@ -63,7 +63,10 @@ COLUMNS = {
         list[str], "A,B", "Take these as numbers, though they look like ids or codes."
     ),
     "keep_spellings": option(bool, "", "Let a rare LYON differ from Lyon.", "--keep-spellings"),
-    "weight": option(str, "COLUMN", "How many times each row counts."),
+    "weight": option(str, "COLUMN", "Each row's relative weight; for binomial, its trials."),
+    "count": option(str, "COLUMN", "How many times each row is repeated."),
+    "exposure": option(str, "COLUMN", "What a count or an amount is in proportion to."),
+    "offset": option(str, "COLUMN", "What is added to each row's score."),
 }
 TERMS = {
     "formula": option(

@@ -7,9 +7,12 @@ import msgspec
 import polars as pl
 
 from steepest.model.fitted import Model
+from steepest.objective.families import Family
+from steepest.rows.block import Block
 from steepest.scoring.curves import Curves
 from steepest.tables import names
 from steepest.tables.columns.notation import NUMBER, TEXT, Notation
+from steepest.tables.columns.offset import Offset, require
 from steepest.tables.columns.reader import Reader
 from steepest.tables.columns.target import Target, computed, labelled, name_target
 from steepest.tables.decision import Decision
@@ -67,6 +70,7 @@ class Table(msgspec.Struct):
     """All columns in order, if training had no names for them. They then match by position."""
     account: Account | None = None
     decision: Decision = Decision()
+    offset: Offset = Offset()
 
     def __post_init__(self) -> None:
         classes, positive = len(self.target.classes), self.decision.positive
@@ -76,6 +80,11 @@ class Table(msgspec.Struct):
     @classmethod
     def assumed(cls, model: Model, sparse: bool = False) -> Self:
         """The table of a model that an estimator saved: numbers, or `sparse` LIBSVM pairs."""
+        if model.has_offset:
+            raise ValueError(
+                "This model was fitted by an estimator with an offset, for which it knows no "
+                "column. Use the model in Python, by steepest.load."
+            )
         if model.classes is not None and model.classes.dtype.kind in "SmM":
             raise ValueError(
                 f"This model's labels are of the type {model.classes.dtype}, but a table's are "
@@ -92,9 +101,14 @@ class Table(msgspec.Struct):
         target = Target(UNNAMED_TARGET, notation, classes, None)
         return cls(target, Encoding(columns, sparse), None, positions)
 
+    @property
+    def notations(self) -> dict[str, Notation]:
+        """The columns that a prediction reads, and how training saw them written."""
+        return self.offset.notations | self.encoding.notations
+
     def sources(self, sheet: Sheet, target: str | None = None) -> dict[str, str]:
         """Return the name in `sheet` of each feature. `target` says where its target is, if any."""
-        wanted = {name: name for name in self.encoding.notations}
+        wanted = {name: name for name in self.notations}
         if not self.positions or (sheet.has_header and wanted.keys() <= set(sheet.columns)):
             return wanted
         own = [name for name in self.positions if name != self.target.name]
@@ -125,7 +139,7 @@ class Table(msgspec.Struct):
         self, sheet: Sheet, target: str | None = None
     ) -> tuple[dict[str, str], dict[str, Notation]]:
         """Return the name in `sheet` of each column that rows with a target need, and the kinds."""
-        wanted, known = self.sources(sheet, target), dict(self.encoding.notations)
+        wanted, known = self.sources(sheet, target), self.notations
         if self.target.of:
             return wanted | {name: name for name in columns_of(self.target.of)}, known
         name = self.target.name
@@ -146,7 +160,13 @@ class Table(msgspec.Struct):
         """Return what scores the predictions of a model of this table."""
         return Judge(model.settings.family, self.target, self.decision)
 
-    def outcomes(self, batch: pl.DataFrame) -> tuple[Array, Array | None]:
+    def outcomes(self, batch: pl.DataFrame, family: Family) -> tuple[Array, Array | None]:
         """Return the y of labelled rows, and their weights if they have any."""
-        weight = batch[self.weight].to_numpy() if self.weight in batch.columns else None
-        return self.target.modelled(batch), weight
+        y, rule = self.target.modelled(batch), f"the loss {family.name!r} needs a target that is"
+        require(batch, self.target.name, family.admits(y), f"{rule} {family.target_range}")
+        return y, batch[self.weight].to_numpy() if self.weight in batch.columns else None
+
+    def block(self, batch: pl.DataFrame, family: Family, start: int = 0) -> Block:
+        """Return labelled rows as numbers."""
+        X, offset = self.encoding.matrix(batch), self.offset.values(batch)
+        return Block(X, *self.outcomes(batch, family), start, offset=offset)

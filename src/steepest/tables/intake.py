@@ -61,7 +61,8 @@ class Intake:
 
     def gathered(self, room: int) -> Self:
         """The same rows in this process's memory, where many small fits of them cost least."""
-        unused = self.left_out.keys() - {self.chosen.split_by}
+        chosen = self.chosen
+        unused = self.left_out.keys() - {chosen.split_by, *chosen.offset.notations, *chosen.cluster}
         batches = self.batches.changed(partial(_without, unused)).total(list)
         return replace(self, batches=_Spooled(batches, room))
 
@@ -99,7 +100,7 @@ def blocks(table: Table, settings: Settings, batches: Iterable[pl.DataFrame]) ->
     views, start = _few_passes(settings), 0
     for batch in batches:
         for part in table.encoding.parts(batch):
-            block = Block(table.encoding.matrix(part), *table.outcomes(part), start)
+            block = table.block(part, settings.family, start)
             yield block if views or block.X.sparse else replace(block, X=block.dense())
             start += part.height
 

@@ -90,6 +90,7 @@ class Learner:
         target = Target(chosen.target, notations[chosen.target], [], [0.0])
         positions = [] if sheet.has_header else sheet.columns
         table = Table(target, Encoding(columns, bool(sheet.target)), chosen.weight, positions)
+        table.offset = chosen.offset
         sources = {name: name for name in chosen.wanted if name not in left_out}
         screen = Screen(sheet, options, sources, {name: notations[name] for name in sources})
         settings: Any = options.settings(classifies, target.label)
@@ -122,7 +123,7 @@ class Learner:
         rows = self._screen.sound(
             batch, columns_of(table.target.of or table.target.name), table.weight, skip
         )
-        if not self._growth:
+        if table.offset.notations or not self._growth:
             rows = self._defined(rows, skip)
         if table.weight:
             rows = rows.filter(pl.col(table.weight) > 0)
@@ -140,7 +141,7 @@ class Learner:
         return list(filter(None, alarms))
 
     def _defined(self, rows: pl.DataFrame, skip: Skip) -> pl.DataFrame:
-        """The rows in which all of a formula's functions have a value, with their target."""
+        """The rows in which the offset and a formula's functions have values, with the target."""
         target, encoding = self.table.target, self.table.encoding
         while True:
             try:
@@ -148,6 +149,7 @@ class Learner:
                 for each in encoding.factors if encoding.arguments else ():
                     if isinstance(each.expression, Call):
                         evaluate(each.expression, rows)
+                self.table.offset.values(rows)
                 if target.smearing:
                     target.modelled(rows)
                 return rows
@@ -199,7 +201,7 @@ class Learner:
         values = part[table.target.name]
         y = self._labels(values) if self.stream.settings.classifies else table.target.modelled(part)
         weight = part[table.weight].to_numpy() if table.weight else None
-        alarm = self.stream.learn(Block(X, y, weight))
+        alarm = self.stream.learn(Block(X, y, weight, offset=table.offset.values(part)))
         for term in [] if self._growth else table.encoding.terms:
             self.unseen += {term.name: int(term.unseen(part).sum())}
         if self.stream.settings.classifies:

@@ -24,8 +24,9 @@ from steepest.tables.columns.reader import KEPT, Log, Reader
 from steepest.tables.decision import Decision
 from steepest.tables.description import Table
 from steepest.tables.formats import libsvm
-from steepest.tables.formats.sheet import Sheet
+from steepest.tables.formats.sheet import Sheet, place_of
 from steepest.tables.formats.sources import Source
+from steepest.tables.formulas.expressions import Undefined
 from steepest.tables.options import Reading
 from steepest.tables.overview import WHOLE, Overview, model_html, references
 from steepest.tables.scorer import interval, scored, unseen_notes
@@ -211,10 +212,10 @@ class TableModel:
         with Reader(source, reading, log, every_row=True) as reader:
             fitted, sheet = self._for(reader.sheet), reader.sheet
             kept = sheet.find(dict.fromkeys(names.split(keep, sheet.columns)))
-            wanted, known = fitted.table.sources(sheet), fitted.table.encoding.notations
+            wanted, known = fitted.table.sources(sheet), fitted.table.notations
             batches = reader.located(reader.batches(wanted, known, kept))
             done, unseen, batches = False, Counter[str](), self._prepared(batches, reader)
-            for part, z in scored(self.model, fitted.table.encoding, batches, unseen):
+            for part, z in scored(self.model, fitted.table, batches, unseen):
                 results = fitted._results(part, z, level)
                 if clash := results.keys() & kept:
                     raise ValueError(f"Cannot keep {min(clash)!r}: the output has such a column.")
@@ -248,14 +249,14 @@ class TableModel:
 
     def amounts(self, batches: Iterable[pl.DataFrame]) -> Iterator[tuple[pl.DataFrame, Array]]:
         """Yield parts of typed rows, with a regression's predictions for them."""
-        for part, z in scored(self.model, self.table.encoding, batches, Counter()):
+        for part, z in scored(self.model, self.table, batches, Counter()):
             yield part, self._results(part, z, None)["prediction"]
 
     def sums(self, batches: Iterable[pl.DataFrame]) -> tuple[Sums | None, Counter[str]]:
         """The sums of typed rows that all have a target, and the counts of what is unseen."""
         total, unseen, judge = None, Counter[str](), self.table.judge(self.model)
-        for part, z in scored(self.model, self.table.encoding, batches, unseen):
-            total = add(total, judge.sums(z, *self.table.outcomes(part)))
+        for part, z in scored(self.model, self.table, batches, unseen):
+            total = add(total, judge.sums(z, *self.table.outcomes(part, judge.family)))
         return total, unseen
 
     def _results(self, part: pl.DataFrame, z: Array, level: float | None) -> dict[str, Any]:
@@ -263,8 +264,12 @@ class TableModel:
         said = self.table.decision.verdicts(family, z) if classes else None
         judge = self.table.judge(self.model)
         results = {"prediction": pl.Series(classes)[said.chosen] if said else judge.amounts(z)}
+        if not said and not (finite := np.isfinite(results["prediction"])).all():
+            row = int(finite.argmin())
+            cause = "the prediction overflows; look for a value far beyond those of training"
+            raise Undefined(cause, row, place_of(part, row))
         if level is not None:
-            bounds = interval(self.model, self.table.encoding, part, level)
+            bounds = interval(self.model, self.table, part, level)
             results["low"], results["high"] = self.table.target.in_own_units(bounds)
         if said and said.probabilities is not None:
             labels = (f"probability_{label}" for label in classes)

@@ -100,6 +100,10 @@ class Options(Reading):
     absorb: str | Sequence[str] = ()
     reference: str | Sequence[str] | Mapping[str, Any] = ()
     weight: str | None = None
+    count: str | None = None
+    exposure: str | None = None
+    offset: str | None = None
+    cluster: str | Sequence[str] = ()
     test: Any = None
     holdout: float | None = None
     folds: int | None = None
@@ -133,6 +137,11 @@ class Options(Reading):
         self._require("task", "regression", "classification")
         self._require("method", "auto", "gd", "perceptron")
         self._check_scoring()
+        for name in ("weight", "count", "exposure", "offset"):
+            if not isinstance(value := getattr(self, name), str | int | None):
+                raise ValueError(f"{name} takes a column's name; got a {type(value).__name__}.")
+        if self.weight is not None and self.count is not None:
+            raise ValueError("Give weight or count, not both.")
         if not (isinstance(self.seed, int) and self.seed >= 0):
             raise ValueError(f"seed must be a whole number of 0 or more; got {self.seed!r}.")
         if not isinstance(self.formula, str | None):
@@ -186,6 +195,8 @@ class Options(Reading):
             name = min(extra)
             other = next(key for key, (_, its) in _METHODS.items() if name in defaults(its))
             raise ValueError(f"{subject} takes no {name}; the method {other} does.")
+        if self.count is not None and "weight_kind" in defaults(kind):
+            values.setdefault("weight_kind", "counts")
         if method != "auto":
             values["random_state"] = self.seed
         if classifies and method != "perceptron":

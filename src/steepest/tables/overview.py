@@ -61,7 +61,7 @@ class Overview:
         overview = cls(
             title=f"{model.estimator_name}, on {_size(model)}",
             coefficients=_coefficients(model.listed, room, table),
-            verdict=[*repr(replace(report, notes=[])).splitlines(), _objective(model)],
+            verdict=[*repr(replace(report, notes=[])).splitlines(), _objective(model, table)],
             warning=report.warning,
             notes=[note for note in report.notes if note != report.warning],
         )
@@ -109,10 +109,11 @@ def _task(model: Model, table: "description.Table") -> str:
     return f"{task}, from {inputs} and {names.counted(model.n_rows, 'row')}"
 
 
-def _objective(model: Model) -> str:
+def _objective(model: Model, table: "description.Table | None") -> str:
     used = {"l1": model.l1, "l2": model.l2, "delta": model.delta}
+    used["power"] = model.settings.power if model.settings.loss == "tweedie" else None
     extras = "".join(f", {name} {value:.4g}" for name, value in used.items() if value)
-    return f"Loss: {model.settings.loss}{extras}."
+    return f"Loss: {model.settings.loss}{extras}{table.offset.describe() if table else ''}."
 
 
 def _opening(

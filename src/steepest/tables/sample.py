@@ -58,9 +58,8 @@ class Sample:
 
     def block(self) -> Block:
         """The rows as the model's numbers."""
-        table = self.fitted.table
-        parts = [Block(table.encoding.matrix(part), *table.outcomes(part)) for part in self.batches]
-        return join(parts)
+        family = self.fitted.model.settings.family
+        return join([self.fitted.table.block(part, family) for part in self.batches])
 
     def score(self, model: Model) -> Scores:
         """Score another model of the same columns."""

@@ -8,12 +8,13 @@ import polars as pl
 
 from steepest.model.fitted import Model
 from steepest.tables import names
+from steepest.tables.description import Table
 from steepest.tables.terms.encoding import Encoding
 from steepest.types import Array
 
 
 def scored(
-    model: Model, encoding: Encoding, batches: Iterable[pl.DataFrame], counts: Counter[str]
+    model: Model, table: Table, batches: Iterable[pl.DataFrame], counts: Counter[str]
 ) -> Iterator[tuple[pl.DataFrame, Array]]:
     """Yield parts of the batches with their scores. Count the rows that hold the unseen."""
     if model.classes is not None and len(model.classes) == 1:
@@ -21,9 +22,10 @@ def scored(
             f"The model has seen only one class, {model.classes.tolist()[0]!r}, so it cannot "
             "predict yet. Give it rows of another with `steepest learn --resume`."
         )
+    encoding = table.encoding
     for batch in batches:
         for part in encoding.parts(batch):
-            scores = model.scores(encoding.matrix(part))
+            scores = model.scores(encoding.matrix(part), table.offset.values(part))
             for term, rows, effects in encoding.unseen_effects(part, model.coef):
                 counts[term.name] += int(np.count_nonzero(rows))
                 scores[rows] += effects
@@ -40,6 +42,8 @@ def unseen_notes(encoding: Encoding, counts: Counter[str]) -> list[str]:
     return [f"{what}: {', '.join(where)}." for what, where in found.items()]
 
 
-def interval(model: Model, encoding: Encoding, part: pl.DataFrame, level: float) -> Array:
+def interval(model: Model, table: Table, part: pl.DataFrame, level: float) -> Array:
     """Return the low and the high bounds of the prediction intervals, as two rows."""
-    return np.hstack([model.predict_interval(X, level) for X in encoding.averaged(part)])
+    bounds = [model.predict_interval(X, level, 0.0) for X in table.encoding.averaged(part)]
+    offset = table.offset.values(part)
+    return np.hstack(bounds) + (0 if offset is None else offset)

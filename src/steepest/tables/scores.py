@@ -59,7 +59,8 @@ class Judge:
 
     def amounts(self, z: Array) -> Array:
         """Return a regression's predictions, in the target's own units."""
-        return self.target.in_own_units(self.family.predict(z), mean=True)
+        with np.errstate(over="ignore"):
+            return self.target.in_own_units(self.family.predict(z), mean=True)
 
     def training_sums(self, model: Model, block: Block) -> Sums:
         """Return the sums of rows that the model was fitted on, which hold nothing unseen."""
@@ -68,7 +69,8 @@ class Judge:
 
 def training_scores(model: Model, block: Block) -> Array:
     """Return z for rows that the model was fitted on."""
-    return block.X.times(model.coef.T) + model.intercept
+    z = block.X.times(model.coef.T) + model.intercept
+    return z if block.offset is None else z + block.offset[:, None]
 
 
 def criterion(scores: Scores, family: Family) -> str:

@@ -90,7 +90,7 @@ class Trainer:
             raise ValueError(f"The loss {settings.loss!r} takes the target itself, not its log.")
         if not final and isinstance(settings, Direct | Descent):
             settings = replace(settings, errors=None)
-        table = Table(target, encoding, chosen.weight, self.intake.positions)
+        table = Table(target, encoding, chosen.weight, self.intake.positions, offset=chosen.offset)
         table.decision = Decision.of(self.options, target, settings.family)
         self.status(stage, None)
         with batches.rows(table, settings, survey.rows) as rows:
@@ -109,6 +109,7 @@ class Trainer:
             if settings.family.classifies or settings.family.likelihood:
                 far = is_limit(model.coef[0])
                 table.encoding = encoding.averaging(~far) if far.any() else encoding
+            model = replace(model, has_offset=bool(chosen.offset.notations))
             if chosen.logged and settings.loss != "quantile":  # e^z is the quantile itself
                 total, weight = rows.total(partial(_exponential_residuals, model))
                 table.target = with_fields(target, smearing=total / weight)

@@ -8,8 +8,10 @@ from typing import Self
 
 import polars as pl
 
+from steepest.objective.families.deviance import LogLink
 from steepest.tables import names
 from steepest.tables.columns.notation import NUMBER, TEXT, Notation
+from steepest.tables.columns.offset import Offset
 from steepest.tables.columns.reader import Reader
 from steepest.tables.columns.target import computed, name_target
 from steepest.tables.formats.sheet import Sheet
@@ -37,16 +39,24 @@ class Selection:
     """Features whose levels each get an effect that is not listed."""
     references: dict[str, str] = field(default_factory=dict)
     intercept: bool = True
+    offset: Offset = field(default_factory=Offset)
+    cluster: list[str] = field(default_factory=list)
+    located: bool = False
+    """The loss or the offset may yet refuse a row, so each keeps its place in the source."""
 
     @classmethod
     def of(cls, sheet: Sheet, options: Options) -> Self:
         """Resolve the names in `options`."""
-        use, ignore, categorical, numeric, absorb = (
+        use, ignore, categorical, numeric, absorb, cluster = (
             sheet.find(names.split(getattr(options, option), sheet.columns))
-            for option in ("use", "ignore", "categorical", "numeric", "absorb")
+            for option in ("use", "ignore", "categorical", "numeric", "absorb", "cluster")
         )
-        weight = None if options.weight is None else sheet.find([options.weight])[0]
-        offered = set(use or [*sheet.columns, *categorical, *numeric]) - {weight, *ignore}
+        weight, count, exposure, added, split_by = (
+            None if (name := getattr(options, option)) is None else sheet.find([name])[0]
+            for option in ("weight", "count", "exposure", "offset", "split_by")
+        )
+        weight, unclaimed = weight or count, set(sheet.columns) - {exposure, added, *cluster}
+        offered = set(use or [*unclaimed, *categorical, *numeric]) - {weight, *ignore}
         others = [name for name in sheet.columns + sheet.index if name in offered - {*absorb}]
         named = {*use, *categorical, *numeric, *absorb}
         if formula := _formula(sheet, options, others):
@@ -56,9 +66,11 @@ class Selection:
             categorical, named = categorical + text, named | formula.named | {*absorb}
         else:
             target = name_target(sheet, options.target)
-        split_by = None if options.split_by is None else sheet.find([options.split_by])[0]
         roles: dict[str, list] = {
             "the weight": [weight],
+            "the exposure": [exposure],
+            "the offset": [added],
+            "a cluster": cluster,
             "what rows are split by": [split_by],
             "absorbed": absorb,
         }
@@ -66,6 +78,14 @@ class Selection:
             raise ValueError(f"{target!r} cannot be both the target and {role}.")
         if both := {*categorical, *absorb} & set(numeric):
             raise ValueError(f"{min(both)!r} cannot be both categorical and numeric.")
+        if both := {*categorical, *absorb} & {exposure, added}:
+            raise ValueError(f"{min(map(str, both))!r} cannot be both categorical and an offset.")
+        logs = isinstance(options.settings(False).family, LogLink) or (formula and formula.log)
+        if exposure is not None and not logs:
+            raise ValueError(
+                "An exposure multiplies the prediction, so it needs the loss poisson, gamma or "
+                "tweedie, or log(y) in a formula. Other losses take an offset."
+            )
         return cls(
             target,
             weight,
@@ -78,6 +98,9 @@ class Selection:
             absorb,
             _references(options, sheet),
             options.given.get("fit_intercept", True) and (formula is None or formula.intercept),
+            Offset(exposure, added),
+            cluster,
+            bool(exposure or added or "loss" in options.given),
         )
 
     @property
@@ -100,31 +123,35 @@ class Selection:
 
     @cached_property
     def as_read(self) -> frozenset[str]:
-        """Columns that need no survey: texts that give only words, and a target's ingredients."""
+        """Columns that need no survey: texts that give only words, a target's ingredients, and
+        those that only give each row an offset or a cluster."""
         variables = self.formula.variables if self.formula else []
         texts = {str(each.of) for each in variables if each.kind == "words"}
         others = {name for each in variables if each.kind != "words" for name in each.columns}
         ingredients = columns_of(self.target_of) if self.target_of else []
-        return frozenset({*texts, *ingredients} - others - {*self.absorb})
+        beside = {*self.offset.notations, *self.cluster} - {*self.features, self.split_by}
+        return frozenset({*texts, *ingredients, *beside} - others - {*self.absorb})
 
     @property
     def wanted(self) -> list[str]:
         """All the columns that must be read."""
         targets = columns_of(self.target_of or self.target)
         others = filter(None, [*targets, self.weight, self.split_by])
-        return list(dict.fromkeys([*self.features, *others]))
+        return list(dict.fromkeys([*self.features, *others, *self.offset.notations, *self.cluster]))
 
     @property
     def known(self) -> dict[str, Notation]:
         """The kinds that the options fix."""
         weight = {self.weight: NUMBER} if self.weight else {}
-        return self.kinds | weight
+        ids = {name: TEXT for name in self.cluster if name not in (*self.features, self.split_by)}
+        return ids | self.kinds | weight | self.offset.notations
 
     def batches(self, reader: Reader) -> Iterator[pl.DataFrame]:
         """Yield these columns of the reader's source, typed."""
         wanted = {name: name for name in self.wanted}
         if self.formula is None:
-            return reader.batches(wanted, self.known, strict=[self.target])
+            batches = reader.batches(wanted, self.known, strict=[self.target])
+            return reader.located(batches) if self.located else batches
         if self.target_of:
             reader.notations[self.target] = NUMBER
         computing = (each for each in self.formula.variables if each.computes)

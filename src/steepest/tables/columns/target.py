@@ -46,7 +46,7 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
         """Learn a target. With `classifies` None, text or two values mean classes."""
         text, weights = notation.kind == "text", _weights(tally)
         whole = text or all(level % 1 == 0 and abs(level) < 2**63 for level in weights)
-        if len(weights) == 1:
+        if len(weights) == 1 and classifies is not False:  # beside an offset, a count may be
             raise ValueError(f"The target {name!r} is {min(weights)!r} in every row; it must vary.")
         if notation.kind == "date" or (text and classifies is False):
             raise ValueError(

@@ -3,13 +3,14 @@
 import numpy as np
 
 from steepest.errors import DivergenceError
+from steepest.rows.block import Block
 from steepest.tables.holdout import Listed
 from steepest.tables.intake import Batches
 from steepest.tables.judging.case import Case
 from steepest.tables.judging.validation import Change
 from steepest.tables.model import TableModel
 from steepest.tables.sample import Sample
-from steepest.tables.scores import Scores, loss, skill
+from steepest.tables.scores import Scores, loss, skill, training_scores
 from steepest.types import Array
 
 MOST_COLUMNS = 300  # beyond this the leverages take longer than the fit
@@ -33,7 +34,7 @@ def deciding_rows(case: Case) -> str | None:
     X, y = block.dense(), block.y
     standard = (X - X.mean(axis=0)) / np.where(spread := X.std(axis=0), spread, 1)
     far = np.abs(standard) * ((X != 0) & (X != 1)).any(axis=0)  # a rare level is not far
-    suspects = _suspects(standard, _errors(fitted, X, y), far.max(axis=1) ** 2 > WILD * len(y))
+    suspects = _suspects(standard, _errors(fitted, block), far.max(axis=1) ** 2 > WILD * len(y))
     if not len(suspects):
         return None
     others, _ = case.intake.batches.split(Listed(suspects))
@@ -66,9 +67,9 @@ def deciding_rows(case: Case) -> str | None:
     )
 
 
-def _errors(fitted: TableModel, X: Array, y: Array) -> Array:
+def _errors(fitted: TableModel, block: Block) -> Array:
     """Return how far each prediction is off; for classes, the probability of the others."""
-    family, z = fitted.model.settings.family, fitted.model.scores(X)
+    family, z, y = fitted.model.settings.family, training_scores(fitted.model, block), block.y
     if family.has_probabilities:
         return 1 - family.probabilities(z)[np.arange(len(y)), y.astype(np.intp)]
     return 1.0 * (family.predict(z) != y) if family.classifies else family.predict(z) - y
