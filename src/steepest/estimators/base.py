@@ -23,7 +23,7 @@ from steepest.model.fitted import Model
 from steepest.objective.families import FAMILIES, loss_names
 from steepest.parameters.declaration import defaults
 from steepest.rows.alignment import refuse_misaligned
-from steepest.rows.arrays import as_matrix, as_offset, as_target, as_vector, as_weights
+from steepest.rows.arrays import as_matrix, as_offset, as_targets, as_vector, as_weights
 from steepest.rows.base import MemoryRows
 from steepest.rows.cluster import is_dask
 from steepest.rows.frames import column_labels, column_names, is_frame
@@ -36,13 +36,24 @@ class Unavailable(AttributeError, ValueError):
     """A fitted attribute that this model does not have. The message says why."""
 
 
-def fitted(read: Callable[[Model], Any], doc: str, needs: str = "") -> Any:
-    """A fitted attribute that is read from the model. It exists unless that gives None."""
+def fitted(
+    read: Callable[[Model], Any], doc: str, needs: str = "", each: Callable | None = None
+) -> Any:
+    """A fitted attribute that is read from the model. It exists unless that gives None.
+
+    With several targets, `each` makes it from a list of their own values.
+    """
+
+    def read_all(model: Model) -> Any:
+        if not (each and model.targets):
+            return read(model)
+        values = list(map(read, model.targets))
+        return None if values[0] is None else each(values)
 
     def get(self: "Estimator") -> Any:
         model = self.model_
         try:
-            value = read(model)
+            value = read_all(model)
         except ValueError as error:
             raise Unavailable(str(error)) from None
         if value is None:
@@ -62,15 +73,17 @@ class Estimator(Displayed, BaseEstimator):
         cls._parameters = tuple(defaults(cls))
 
     report_ = fitted(lambda model: model.report, "How the fit ended, and how near the optimum.")
-    standardizer_ = fitted(lambda model: model.standardizer, "The coordinates of the objective.")
+    standardizer_ = fitted(
+        lambda model: model.standardizer, "The coordinates of the objective.", each=list
+    )
     n_iter_ = fitted(lambda model: model.n_iter, "Epochs of descent, or steps of a direct solver.")
-    l1_ = fitted(lambda model: model.l1, "The l1 strength that was used.")
-    l2_ = fitted(lambda model: model.l2, "The l2 strength that was used.")
+    l1_ = fitted(lambda model: model.l1, "The l1 strength that was used.", each=np.array)
+    l2_ = fitted(lambda model: model.l2, "The l2 strength that was used.", each=np.array)
     l2_factors_ = fitted(
         lambda model: np.ones(model.n_columns) if model.l2_factors is None else model.l2_factors,
         "The factor on `l2_` for each column.",
     )
-    errors_ = fitted(Model.kind_of_errors, "classical, hc1, hc3, hac or clustered.")
+    errors_ = fitted(Model.kind_of_errors, "classical, hc1, hc3, hac or clustered.", each=list)
     n_features_in_ = fitted(lambda model: model.n_columns, "The number of columns.")
     feature_names_in_ = fitted(
         lambda model: model.names and np.array(model.names, object),
@@ -95,7 +108,7 @@ class Estimator(Displayed, BaseEstimator):
 
     def test(self, terms: Any) -> WaldTest:
         """The joint test that the coefficients with these names or column numbers are all 0."""
-        return self.model_.coefficients.test(terms)
+        return self.model_.of_one_target("A test").coefficients.test(terms)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, replacing the file atomically. `steepest.load` opens it."""
@@ -131,13 +144,18 @@ class Estimator(Displayed, BaseEstimator):
         if getattr(y, "shape", ())[1:] == (1,):
             message = "A column-vector y was passed when a 1d array was expected; using its column."
             warn(message, DataConversionWarning)
+        problem = partial(
+            Problem, settings=settings, names=column_names(X), clustered=clusters is not None
+        )
         if is_dask(X):
             from steepest.rows.cluster.inputs import rows_of
             from steepest.rows.cluster.rows import refuse_serial
 
             refuse_serial(settings)
-            rows, classes = rows_of(X, y, sample_weight, self._classifies, offset, clusters)
-            return Problem(rows, settings, column_names(X), classes, clustered=clusters is not None)
+            spread, classes = rows_of(X, y, sample_weight, self._classifies, offset, clusters)
+            return problem(
+                spread, classes=classes, n_targets=np.shape(y)[1] if np.ndim(y) == 2 else 1
+            )
         refuse_misaligned(X=X, y=y, sample_weight=sample_weight, offset=offset, clusters=clusters)
         matrix = as_matrix(X)
         n_rows = matrix.shape[0]
@@ -145,10 +163,9 @@ class Estimator(Displayed, BaseEstimator):
         if self._classifies:
             classes, y = encode_labels(as_vector(y, "y", n_rows), weight)
         cluster = None if clusters is None else encode_clusters(clusters, n_rows)[1]
-        in_memory = MemoryRows.of(
-            matrix, as_target(y, n_rows), weight, offset=as_offset(offset, n_rows), cluster=cluster
-        )
-        return Problem(in_memory, settings, column_names(X), classes, clustered=cluster is not None)
+        y = as_targets(y, n_rows)
+        rows = MemoryRows.of(matrix, y, weight, offset=as_offset(offset, n_rows), cluster=cluster)
+        return problem(rows, classes=classes, n_targets=y.size // n_rows)
 
     def _apply(self, method: Callable[..., Any], X: Any, offset: Any) -> Any:
         """A method of the model on X; lazily, if X is a Dask collection."""
@@ -177,6 +194,10 @@ class Estimator(Displayed, BaseEstimator):
         return self._settings_type(**values)
 
     @property
+    def _several(self) -> bool:
+        return bool(self.model_.targets)
+
+    @property
     def _fitted_settings(self) -> Any:
         return self.model_.settings
 
@@ -200,11 +221,24 @@ class Estimator(Displayed, BaseEstimator):
 class Regressor(RegressorMixin, Estimator):
     _classifies = False
 
-    coef_ = fitted(lambda model: model.coef[0], "A slope for each column, in raw units.")
-    intercept_ = fitted(lambda model: float(model.intercept[0]), "In raw units.")
-    coef_se_ = fitted(lambda model: model.standard_errors()[0, 1:], "NaN where not determined.")
-    intercept_se_ = fitted(lambda model: float(model.standard_errors()[0, 0]), "In raw units.")
-    delta_ = fitted(lambda model: model.delta, "In the target's units.", "for the Huber loss")
+    coef_ = fitted(
+        lambda model: model.coef[0], "A slope for each column, in raw units.", each=np.array
+    )
+    intercept_ = fitted(lambda model: float(model.intercept[0]), "In raw units.", each=np.array)
+    coef_se_ = fitted(
+        lambda model: model.standard_errors()[0, 1:], "NaN where not determined.", each=np.array
+    )
+    intercept_se_ = fitted(
+        lambda model: float(model.standard_errors()[0, 0]), "In raw units.", each=np.array
+    )
+    delta_ = fitted(
+        lambda model: model.delta, "In the target's units.", "for the Huber loss", np.array
+    )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
 
     def predict_interval(
         self, X: Any, level: float = 0.95, offset: Any = None

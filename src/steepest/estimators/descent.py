@@ -11,7 +11,7 @@ from steepest.settings import Descent, PerceptronSettings
 
 
 class Descending(Estimator):
-    history_ = fitted(lambda model: model.history, "An entry for each epoch.", "after fit")
+    history_ = fitted(lambda model: model.history, "An entry for each epoch.", "after fit", list)
 
     def fit(
         self,

@@ -13,7 +13,9 @@ from steepest.streams.least_squares import extend
 class Solving(Estimator):
     _settings_type = Direct
 
-    path_ = fitted(lambda model: model.path, "The penalties tried.", "with l1='cv' or l2='cv'")
+    path_ = fitted(
+        lambda model: model.path, "The penalties tried.", "with l1='cv' or l2='cv'", list
+    )
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, clusters: Any = None

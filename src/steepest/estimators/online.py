@@ -97,13 +97,14 @@ class Online(Estimator):
         from steepest.streams.stream import Stream  # It loads Numba, which predict does without.
 
         settings: Any = self._settings()
-        return Stream(settings, self.model_ if self.__sklearn_is_fitted__() else None)
+        fitted = self.__sklearn_is_fitted__()
+        return Stream(settings, self.model_.of_one_target("A stream") if fitted else None)
 
     def _opened(self) -> Any:
         """A stream to read from, which stands for the fitted model until it learns."""
         from steepest.streams.stream import Stream
 
-        model: Any = self.model_
+        model: Any = self.model_.of_one_target("A stream")
         self._stream = Stream(model.settings, model)
         return self._stream
 

@@ -10,6 +10,7 @@ import numpy as np
 from steepest.fitting import least_squares
 from steepest.fitting.errors import refuse_fractional_counts
 from steepest.fitting.problem import Problem, Start
+from steepest.fitting.targets import each_target
 from steepest.model.fitted import Model
 from steepest.rows.base import Rows
 from steepest.rows.threads import serial_blas
@@ -35,7 +36,10 @@ def fit_problem(problem: Problem, start: Start | None = None) -> Model:
     with serial_blas, np.errstate(all="ignore"):
         refuse_fractional_counts(problem)
         if least_squares.applies(problem):
-            return least_squares.LeastSquares(problem).fit()
+            return each_target(problem, lambda whole: least_squares.LeastSquares(whole).fit)
         from steepest.fitting import iterative  # It loads Numba, which least squares does without.
 
-        return iterative.fit(problem, start or Start())
+        starts = (start or Start()).for_each(problem.n_targets)
+        return each_target(
+            problem, lambda whole: lambda j: iterative.fit(whole.with_target(j), starts[j])
+        )

@@ -128,6 +128,18 @@ class Start:
     def __bool__(self) -> bool:
         return self.coef is not None or self.intercept is not None
 
+    def for_each(self, n_targets: int) -> list["Start"]:
+        """A start for each target, from weights shaped like the fitted ones or shared by all."""
+        if n_targets == 1:
+            return [self]
+        coefs, intercepts = (
+            list(np.asarray(values)) if np.ndim(values) == ndim else [values] * n_targets
+            for values, ndim in ((self.coef, 2), (self.intercept, 1))
+        )
+        if len(coefs) != n_targets or len(intercepts) != n_targets:
+            raise ValueError(f"coef_init and intercept_init must suit y's {n_targets} columns.")
+        return list(map(Start, coefs, intercepts))
+
     def weights(self, frame: Standardizer, shape: tuple[int, int], intercept: bool) -> Array:
         outputs, width = shape
         if not self:

@@ -29,7 +29,7 @@ class Summary:
 
     terms: list[str]
     owners: list[Any] | None
-    """With several outputs, the class of each row."""
+    """With several outputs, the class or the target of each row."""
     coef: Array
     se: Array
     t: Array
@@ -48,6 +48,7 @@ class Summary:
     notes: list[str]
     """Sentences on the kind of errors, on what is withheld, and on how to read the table."""
     quantity: str = "coefficient"
+    owner: str = "class"
 
     @classmethod
     def of(cls, coef: Array, se: Array, places: Array, found: Uncertainty, **fields: Any) -> Self:
@@ -76,6 +77,36 @@ class Summary:
             statistics=dict(found.statistics),
             notes=[*notes, *found.notes],
             **fields,
+        )
+
+    @classmethod
+    def of_targets(cls, parts: Sequence[Self]) -> Self:
+        """The tables of several targets as one. Of the statistics, it has those that they share."""
+        first, *rest = parts
+        arrays = ("coef", "se", "t", "p", "low", "high", "listed")
+        joined: Any = {
+            name: np.concatenate([getattr(part, name) for part in parts]) for name in arrays
+        }
+        notes = dict.fromkeys(
+            note if all(note in each.notes for each in parts) else f"Target {j}: {note}"
+            for j, part in enumerate(parts)
+            for note in part.notes
+        )
+        counts = {
+            name: first.statistics[name] for name in ("rows", "df") if name in first.statistics
+        }
+        return replace(
+            first,
+            terms=first.terms * len(parts),
+            owners=[j for j, part in enumerate(parts) for _ in part.terms],
+            owner="target",
+            remarks=[remark for part in parts for remark in part.remarks],
+            errors=", ".join(dict.fromkeys(part.errors for part in parts if part.errors)) or None,
+            statistics={
+                k: v for k, v in counts.items() if all(p.statistics.get(k) == v for p in rest)
+            },
+            notes=list(notes),
+            **joined,
         )
 
     def as_ratios(self, name: str) -> Self:
@@ -155,7 +186,7 @@ class Summary:
 
     @property
     def _labels(self) -> dict[str, Sequence[Any]]:
-        return {"term": self.terms} | ({} if self.owners is None else {"class": self.owners})
+        return {"term": self.terms} | ({} if self.owners is None else {self.owner: self.owners})
 
     @property
     def _figures(self) -> dict[str, Array]:

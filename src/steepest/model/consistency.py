@@ -31,8 +31,25 @@ def check_consistent(model: Model) -> None:
         _numbers(name, frame.x_mean, (d,))
         _numbers(name, frame.x_scale, (d,))
         _require(name, min(frame.x_scale.min(), frame.y_scale) > 0, "scales above 0")
-    for check in (_classes, _records, _uncertainty, _moments, _stream):
+    for check in (
+        _targets if model.targets is not None else _classes,
+        _records,
+        _uncertainty,
+        _moments,
+        _stream,
+    ):
         check(model, outputs, d)
+
+
+def _targets(model: Model, outputs: int, d: int) -> None:
+    parts = model.targets or ()
+    for part in parts:
+        _require("targets", part.targets is None and part.classes is None, "single regressions")
+        check_consistent(part)
+    weights = [[part.intercept.tolist(), part.coef.tolist()] for part in parts]
+    own = [[model.intercept[[j]].tolist(), model.coef[[j]].tolist()] for j in range(outputs)]
+    _require("targets", outputs > 1 and weights == own, "a model for each row of 'coef'")
+    _require("classes", model.classes is None and not model.settings.classifies, "null")
 
 
 def _classes(model: Model, outputs: int, d: int) -> None:

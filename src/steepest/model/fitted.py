@@ -31,7 +31,7 @@ NOT_AT_THE_OPTIMUM = "they hold only at the optimum, and this fit is not known t
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Model:
     """Scores are X·coefᵀ + intercept + offset, in raw units, with one output unless there are
-    three classes or more."""
+    three classes or more, or several targets."""
 
     settings: Settings
     names: tuple[str, ...] | None = None
@@ -64,6 +64,8 @@ class Model:
     """Of [X y], from which direct least squares can go on with more rows."""
     stream: Checkpoint | None = None
     """What descent needs to go on a row at a time, once it has begun to."""
+    targets: tuple["Model", ...] | None = None
+    """With several targets, the model of each, which has its own report, penalty and errors."""
 
     def __post_init__(self) -> None:
         # What the report proves, and what the errors say, holds for these values only.
@@ -132,7 +134,10 @@ class Model:
         return scores
 
     def predict(self, X: Any, offset: Any = None) -> Array:
-        found = self.settings.family.finite_predictions(self.scores(X, offset))
+        scores, predicted = self.scores(X, offset), self.settings.family.finite_predictions
+        if self.targets:
+            return predicted(scores[:, None, :])
+        found = predicted(scores)
         return found if self.classes is None else self.classes[found]
 
     def predict_proba(self, X: Any, offset: Any = None) -> Array:
@@ -145,6 +150,11 @@ class Model:
         self, X: Any, level: float = 0.95, offset: Any = None
     ) -> tuple[Array, Array]:
         """Bounds between which a new row's target falls with probability `level`."""
+        if self.targets:
+            self.require_offset(offset)
+            bounds = [each.predict_interval(X, level, offset) for each in self.targets]
+            low, high = np.transpose(bounds, (1, 2, 0))
+            return low, high
         if self.settings.loss != "squared":
             raise ValueError(
                 f"Prediction intervals need the squared loss, not {self.settings.loss!r}."
@@ -180,8 +190,15 @@ class Model:
     def warn(self) -> None:
         """Issue the fit's warnings, at the line that called `fit`."""
         self.report.warn()
-        if isinstance(self.uncertainty, Uncertainty) and self.uncertainty.warning:
-            warn(self.uncertainty.warning, UserWarning)
+        uncertainty = (self.targets[0] if self.targets else self).uncertainty
+        if isinstance(uncertainty, Uncertainty) and uncertainty.warning:
+            warn(uncertainty.warning, UserWarning)
+
+    def of_one_target(self, what: str) -> "Model":
+        """This model, unless it has several targets."""
+        if self.targets:
+            raise ValueError(f"{what} takes a model of one target; this has {len(self.targets)}.")
+        return self
 
     def kind_of_errors(self) -> str:
         return self._uncertainty().kind
@@ -193,6 +210,8 @@ class Model:
 
     def summary(self, level: float = 0.95, ratios: bool = False) -> Summary:
         """The coefficients with standard errors, tests and confidence intervals."""
+        if self.targets:
+            return Summary.of_targets([each.summary(level, ratios) for each in self.targets])
         self._uncertainty(unless=bool(self.l1))
         return self.coefficients.summary(level, ratios)
 

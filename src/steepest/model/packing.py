@@ -139,6 +139,10 @@ class _Packing(NamedTuple):
 
 
 _PACKINGS = {
+    "targets": _Packing(
+        lambda models: [pack(model, None) for model in models],
+        lambda documents: tuple(map(unpack, documents)),
+    ),
     "settings": _Packing(_pack_settings, _unpack_settings),
     "classes": _Packing(_pack_labels, _unpack_labels),
     "uncertainty": _Packing(_pack_uncertainty, partial(convert, kind=Uncertainty)),

@@ -17,7 +17,7 @@ def model_of(fitted: Any) -> Model:
             f"A plot takes a fitted estimator or the model that steepest.fit returns; got "
             f"{type(fitted).__name__}."
         )
-    return model
+    return model.of_one_target("A plot")
 
 
 def weight_names(model: Model) -> list[str]:

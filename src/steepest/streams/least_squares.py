@@ -24,6 +24,8 @@ def extend(model: Model | None, problem: Problem) -> Model:
     rows, settings = problem.rows.map(Block.less_offset), problem.settings
     names = model.names if model else problem.names
     assert isinstance(settings, Direct)
+    if problem.n_targets > 1 or (model and model.targets):
+        raise ValueError("partial_fit takes one target; give several to fit.")
     if settings.loss != "squared" or "cv" in (settings.l1, settings.l2):
         raise ValueError(
             "An exact partial_fit needs the squared loss and numbers for l1 and l2, since the rows "

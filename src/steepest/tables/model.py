@@ -52,6 +52,7 @@ class TableModel:
     def restore(cls, model: Model, table: Any) -> Self:
         """Return the model of a file's two parts. A model saved by an estimator has no table."""
         if table is None:
+            model = model.of_one_target("Reading a table")
             return cls(model, Table.assumed(model), loaded=True)
         try:
             restored = cls(model, msgspec.convert(table, Table), loaded=True)

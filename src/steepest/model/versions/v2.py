@@ -81,6 +81,7 @@ class Document(Part, kw_only=True):
     uncertainty: Uncertainty | None
 
     resume: Resume | None = None
+    targets: "list[Document] | None" = None
 
 
 def upgrade(old: dict[str, Any]) -> dict[str, Any]:

@@ -121,10 +121,10 @@ class Family(_Parameters):
         with np.errstate(over="ignore"):
             found = self.predict(scores)
         if not (finite := np.isfinite(found)).all():
-            row = int(finite.argmin())
+            row = int(finite.reshape(len(found), -1).all(axis=1).argmin())
             raise ValueError(
                 f"The prediction for row {first_row + row} overflows: its score is "
-                f"{scores[row, 0]:.4g}. Look for a value far beyond those of training, or an "
+                f"{scores[row].max():.4g}. Look for a value far beyond those of training, or an "
                 "offset that is not a logarithm."
             )
         return found

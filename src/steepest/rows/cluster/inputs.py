@@ -10,7 +10,7 @@ import numpy as np
 from dask.delayed import Delayed, delayed
 
 from steepest.rows.alignment import refuse_misaligned
-from steepest.rows.arrays import as_matrix, as_offset, as_target, as_vector, as_weights
+from steepest.rows.arrays import as_matrix, as_offset, as_targets, as_vector, as_weights
 from steepest.rows.block import Block
 from steepest.rows.cluster import is_dask
 from steepest.rows.cluster.partitions import Partitions, in_partition, keep
@@ -134,7 +134,7 @@ def _targets(classifies: bool, X: Any, number: int, *beside: Any) -> _Targets | 
         ids, cluster = ([], None) if clusters is None else encode_clusters(clusters, n_rows)
         if classifies:
             labels, y = encode_labels(as_vector(y, "y", n_rows), weight)
-        return _Targets(as_target(y, n_rows), weight, offset, cluster, labels, ids)
+        return _Targets(as_targets(y, n_rows), weight, offset, cluster, labels, ids)
 
 
 def _whole(pieces: Any) -> Any:
