@@ -10,6 +10,7 @@ import numpy as np
 from steepest.fitting import notes
 from steepest.fitting.errors import determined, too_many, with_errors
 from steepest.fitting.problem import Problem, finished_model
+from steepest.fitting.wild_cells import falsely_collinear, wildest_cell
 from steepest.inference.observations import Census
 from steepest.inference.optimum import Optimum
 from steepest.linalg.factor import MATRIX_LIMIT, Factor
@@ -132,12 +133,22 @@ def from_moments(
         if not settings.standardize:
             solution = with_least_raw_norm(solution, coordinates)
 
+    report, null = _report(solution, moments, settings, fields["l1"]), solution.factor.null
+    if rows and null is not None and (null.size or not report.converged):
+        wild = falsely_collinear(rows, moments, coordinates, null, not report.converged)
+        if wild:
+            warning = f"The optimum is hidden by rounding. {wildest_cell(rows, wild, names)}"
+            report = Report(
+                False, "stalled", None, False, report.method, report.passes, [], warning
+            )
+            found = []
+
     narrow = len(solution.coef) < MATRIX_LIMIT
     model = finished_model(
         settings,
         names,
         coordinates,
-        _report(solution, moments, settings, fields["l1"]),
+        report,
         found,
         coef=solution.coef[None],
         intercept=np.array([solution.intercept]),

@@ -63,13 +63,6 @@ def separating_columns(direction: Array, names: Sequence[str] | None) -> str:
     )
 
 
-def wild_cell(row: int, column: int, value: float, names: Sequence[str] | None) -> str:
-    return (
-        f"Row {row} has {value:.6g} in {name_columns([column], names)}, which dwarfs the other "
-        "values there beyond what float64 can resolve. Correct the cell, or leave the row out."
-    )
-
-
 def all_slopes_zero(coef: Array, l1: float) -> str | None:
     if not l1 or coef.any():
         return None

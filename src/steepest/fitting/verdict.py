@@ -11,9 +11,9 @@ from steepest.fitting.findings import Examiner
 from steepest.fitting.information import information, obstacle
 from steepest.fitting.partialling import with_partialled_errors
 from steepest.fitting.setup import Setup
+from steepest.fitting.wild_cells import wildest_cell
 from steepest.linalg.factor import embed
 from steepest.model.fitted import NOT_AT_THE_OPTIMUM, Model
-from steepest.rows.cell_sizes import farthest_cell
 from steepest.settings import Direct
 from steepest.solvers.driver import Outcome, Rule
 from steepest.solvers.gap import NEAR_ENOUGH, Gap
@@ -84,19 +84,20 @@ class Verdict:
         """Why a method that chooses its own steps fell short."""
         settings, objective = self.setup.problem.settings, self.setup.objective
         direct = "LinearClassifier" if settings.classifies else "LinearRegressor"
-        if len(wild := objective.coordinates.wild):
-            column = int(wild[objective.coordinates.typical_row[wild + 1].argmin()])
-            cell = farthest_cell(objective.rows, column, objective.coordinates.frame.x_mean[column])
-            return notes.wild_cell(cell.row, column, cell.value, self.setup.problem.names)
+        wild = len(objective.coordinates.wild)
         if self.outcome.reason == "stalled":
-            text = "No step lowers the loss in float64 any more. Raise tol, or add l2."
+            text = "No step lowers the loss in float64 any more."
+            text += "" if wild else " Raise tol, or add l2."
         elif self.outcome.reason == "loss_change":
             text = "Use stop='gap'."
         elif isinstance(settings, Direct):
             text = "The budget ran out. Raise max_iter."
         else:
             text = f"The epoch budget ran out. Raise max_epochs, or use {direct}."
-        if objective.family.quadratic and self.models.has_matrix:
+        if wild:
+            names = self.setup.problem.names
+            text += f" {wildest_cell(objective.rows, objective.coordinates, names)}"
+        elif objective.family.quadratic and self.models.has_matrix:
             model = self.models.matrix(self.method.point)
             root = self._by_column(embed(model.factor.root, model.free))
             inflation = float(np.square(root).sum(axis=1).max()) * float(
