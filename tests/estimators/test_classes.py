@@ -64,3 +64,16 @@ def test_scoring_labels_that_are_spelled_differently_shows_both_sets():
     assert model.score([[0], [1]], ["b", "b"], [1, 3]) == 0.75
     with pytest.raises(ValueError, match=r"\['a.', 'b.'\] against \['a', 'b'\]"):
         model.score([[0], [1]], ["a.", "b."])
+
+
+@both
+@pytest.mark.parametrize("loss", ["logistic", "squared_hinge"])
+@pytest.mark.parametrize("store", [np.float32, np.float64, sparse.csr_array])
+def test_many_classes_are_found_in_single_precision_and_proven_in_double(estimator, loss, store):
+    rng = np.random.default_rng(0)
+    y = rng.integers(30, size=400)
+    X = (rng.standard_normal((30, 24))[y] + rng.standard_normal((400, 24))).astype(np.float32)
+    X[:, 0] += 1e4
+    model = estimator(loss=loss, l2=0.02, tol=1e-10).fit(store(X), y)
+    assert model.report_.method == "preconditioned L-BFGS"
+    assert_optimal(model, X, y)

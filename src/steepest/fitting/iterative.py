@@ -10,8 +10,8 @@ from steepest.fitting.problem import Problem, Start
 from steepest.fitting.setup import Setup, set_up
 from steepest.fitting.verdict import Verdict
 from steepest.model.fitted import Model
-from steepest.passes.objective import Objective
 from steepest.settings import Descent, Direct, PerceptronSettings
+from steepest.solvers import many_classes
 from steepest.solvers.conjugate import Conjugate
 from steepest.solvers.driver import Recorder, Rule, run
 from steepest.solvers.gap import NEAR_ENOUGH
@@ -45,19 +45,20 @@ def fit(problem: Problem, start: Start) -> Model:
     settings = replace(settings, l2=setup.l2)
     models = QuadraticModels(objective, settings.tol if settings.stop == "gap" else NEAR_ENOUGH)
     rule = Rule(settings.max_epochs, settings.stop, settings.tol, settings.target_loss)
-    method = _descent(objective, settings, theta, recorder, cold=not start)
+    method = _descent(models, settings, theta, recorder, cold=not start)
     wild = settings.automatic and settings.stop == "gap" and len(objective.coordinates.wild) > 0
     try:
-        outcome = run(method, replace(rule, one_proof=wild), recorder, models)
+        trial = replace(rule, max_epochs=-(-rule.max_epochs // 2), one_proof=True)
+        outcome = run(method, trial if wild else rule, recorder, models)
     except Diverged:
         losses = np.array([entry[0] for entry in recorder.entries])
         epoch = len(losses) + 1
         message = Examiner(objective, settings, losses, sampled=False).divergence(epoch)
         raise DivergenceError(message, epoch) from None
-    if wild and outcome.reason == "stalled":
+    if wild and outcome.reason in ("stalled", "max_epochs") and rule.max_epochs > 1:
         # No one scale suits both a wild cell and the ordinary ones, so gradients see only one kind.
         name, left = method.name, max(rule.max_epochs - len(recorder.entries), 1)
-        method = Newton(models, method.point)
+        method = Newton(models, objective.evaluate(objective.flat_model()))
         method.name = f"{name}, then {method.name} for a wild cell"
         outcome = run(method, replace(rule, max_epochs=left), recorder, models)
     history = recorder.history(classifies=settings.classifies)
@@ -70,8 +71,9 @@ def fit(problem: Problem, start: Start) -> Model:
 
 
 def _descent(
-    objective: Objective, settings: Descent, theta: Array, recorder: Recorder, cold: bool
+    models: QuadraticModels, settings: Descent, theta: Array, recorder: Recorder, cold: bool
 ) -> Method:
+    objective = models.objective
     batch = min(settings.batch_size or objective.rows.n_rows, objective.rows.n_rows)
     if not settings.automatic:
         return Textbook(objective, settings, theta, batch, recorder)
@@ -80,6 +82,8 @@ def _descent(
     epochs = Svrg(objective, settings, batch) if batch < objective.rows.n_rows else None
     theta = objective.flat_model() if cold else objective.coordinates.to_frame(theta)
     theta[:, 1:] *= objective.coordinates.spread > 0
+    if not epochs and many_classes.suits(models):
+        return many_classes.ManyClasses(models, theta, direct=False)
     return (Conjugate if objective.quadratic else QuasiNewton)(objective, theta, epochs)
 
 

@@ -110,7 +110,7 @@ def set_up(problem: Problem) -> Setup:
         penalty = coordinates.penalty(known_l1, known_l2)
         coordinates = _with_cell_sizes(coordinates, rows, about_mean, penalty, apart)
     objective = Objective(
-        rows=rows,
+        rows=rows if counts is None else rows.for_outputs(len(counts)),
         family=settings.family.for_classes(0 if counts is None else len(counts)),
         penalty=coordinates.penalty(known_l1, known_l2),
         coordinates=coordinates,

@@ -49,11 +49,14 @@ class Scoring:
     folded: Array
     token: object
     """Equal only for equal weights, so that a block can tell whose curvatures it holds."""
+    rough: bool = False
+    """For several outputs: dense products in single precision, and no curvatures are kept."""
 
     def gradient(self, block: Block) -> tuple[products.Figures, Array]:
         """The sums over the losses, and the folded gradient."""
         frame, shift, theta = self.folding.frame, self.folding.shift, self.folded
-        curvature = None if self.family.quadratic else np.empty((len(block), len(theta)))
+        keeps = not (self.family.quadratic or self.rough)
+        curvature = np.empty((len(block), len(theta))) if keeps else None
         work, found = block.kept(_Workspace), []
         if len(theta) == 1:
             total = scratch(*theta.shape)
@@ -68,13 +71,14 @@ class Scoring:
                     )
                 )
         else:
-            assert curvature is not None
             total = np.zeros_like(theta)
-            for rows, A, z in _scored(block, shift, theta):
+            single = self.rough and not block.X.sparse
+            for rows, A, z in _scored(block, shift, theta.astype(np.float32) if single else theta):
                 if work.offset is not None:
                     z += work.offset[rows, None] / frame.y_scale
                 weight = at(work.weight, rows)
-                found.append(products.slopes(work.y[rows], weight, self.family, z, curvature[rows]))
+                kept = np.empty_like(z) if curvature is None else curvature[rows]
+                found.append(products.slopes(work.y[rows], weight, self.family, z, kept))
                 _multiply_back(A, z, total)
         work.token, work.curvature = self.token, curvature
         return reduce(add, found), total
@@ -145,12 +149,12 @@ def residuals(folding: Folding, folded: Array, block: Block) -> list[Array]:
 
 def _scored(block: Block, shift: Array, folded: Array) -> Iterator[tuple[slice, Storage, Array]]:
     """Ranges of the block's rows, each with those rows less `shift`, and their scores."""
-    for rows, A in block.X.tiled(shift, len(folded)):
+    for rows, A in block.X.tiled(shift, len(folded), folded.dtype):
         z = A.times(folded.T[1:])
         z += folded[:, 0]
         yield rows, A, z
 
 
 def _multiply_back(A: Storage, z: Array, total: Array) -> None:
-    total[:, 0] += np.ones(len(z)) @ z
+    total[:, 0] += np.dot(np.ones(len(z), z.dtype), z)
     total.T[1:] += A.transposed_times(z)

@@ -80,6 +80,8 @@ class Objective:
     cost: Cost = field(default_factory=Cost)
     share: float = 1.0
     """How much of the whole table these rows are."""
+    rough: bool = False
+    """Passes may run in single precision. They find the way, and prove nothing."""
     eliminated: Arrangement | None = None
     """The categories whose levels are kept out of the Hessian matrix."""
 
@@ -112,12 +114,18 @@ class Objective:
 
     def evaluate(self, theta: Array) -> Point:
         """One pass for the loss and its gradient."""
-        scoring = gradients.Scoring(
-            self._folding, self.family, self._folding.fold(theta), next(_tokens)
-        )
+        scoring = self._scoring_at(theta)
         (loss, capped, wrong_weight, wrong), total = self.total(scoring.gradient)
         loss, size, mistakes = loss / self.weight, capped / self.weight, (wrong_weight, wrong)
-        point = Point(theta, loss, loss, size, self.mean_gradient(total), mistakes, scoring)
+        point = Point(
+            theta,
+            loss,
+            loss,
+            size,
+            self.mean_gradient(total),
+            mistakes,
+            None if self.rough else scoring,
+        )
         return point.penalized(self.penalty) if self.penalty else point
 
     def hessian_product(self, point: Point | None, direction: Array) -> Array:
@@ -172,15 +180,18 @@ class Objective:
 
     @cached_property
     def _folding(self) -> Folding:
-        return Folding(self.coordinates.frame, self.rows.sparse)
+        # BLAS reads rows in place only if their means, too, are allowed for in the sums.
+        return Folding(self.coordinates.frame, self.rows.sparse or self.shape[0] > 1)
 
     def _scoring(self, point: Point | None) -> gradients.Scoring:
         if point is not None and point.scoring is not None:
             return point.scoring
         theta = np.zeros(self.shape) if point is None else point.theta
-        return gradients.Scoring(
-            self._folding, self.family, self._folding.fold(theta), next(_tokens)
-        )
+        return self._scoring_at(theta)
+
+    def _scoring_at(self, theta: Array) -> gradients.Scoring:
+        folded = self._folding.fold(theta)
+        return gradients.Scoring(self._folding, self.family, folded, next(_tokens), self.rough)
 
     def mean_gradient(self, total: Array) -> Array:
         """From a folded sum over the rows, which it may overwrite."""

@@ -57,6 +57,10 @@ class Rows(ABC):
         rows.n_columns = len(columns)
         return rows
 
+    def for_outputs(self, outputs: int) -> "Rows":
+        """The same rows, in blocks that suit a model with so many scores for each."""
+        return self
+
     def sample(self, size: int) -> "Rows":
         """About `size` rows, the same ones every time, brought into memory."""
         if size >= self.n_rows:
@@ -67,9 +71,11 @@ class Rows(ABC):
 class MemoryRows(Rows):
     """Rows in this process's memory, cut into views for the threads."""
 
-    def __init__(self, blocks: Sequence[Block]) -> None:
+    def __init__(self, blocks: Sequence[Block], outputs: int = 1) -> None:
         self._given = blocks
-        self.blocks = [part for block in blocks for part in block.split(_block_count(block))]
+        self.blocks = [
+            part for block in blocks for part in block.split(_block_count(block, outputs))
+        ]
         self.n_rows = sum(map(len, blocks))
         self.n_columns = blocks[0].n_columns
         self.n_values = sum(block.n_values for block in blocks)
@@ -92,6 +98,9 @@ class MemoryRows(Rows):
         changed = [change(block) for block in self._given]
         return self if changed == list(self._given) else MemoryRows(changed)
 
+    def for_outputs(self, outputs: int) -> Rows:
+        return MemoryRows(self._given, outputs) if outputs > 2 else self
+
     @cached_property
     def _whole(self) -> Block:
         return join(self._given)
@@ -110,11 +119,11 @@ class _Changed(Rows):
         return map(self._change, self._rows.pieces(rng))
 
 
-def _block_count(block: Block) -> int:
+def _block_count(block: Block, outputs: int) -> int:
     """One, or an even number. It never depends on the machine, so neither do the sums."""
     work = block.n_values + len(block)
     most = work // block.X.least_part
-    wanted = max(min(work // _SMALLEST_BLOCK, _BLOCKS_WANTED), work // _LARGEST_BLOCK)
+    wanted = max(min(work * outputs // _SMALLEST_BLOCK, _BLOCKS_WANTED), work // _LARGEST_BLOCK)
     count = min(wanted, max(most, 2))
     return max(count - count % 2, 1)
 

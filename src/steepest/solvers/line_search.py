@@ -10,6 +10,8 @@ from steepest.types import EPSILON, Array
 
 # Enough to cut a step by 1e30.
 _TRIES = 40
+# Rounding may move F by this share of itself, in double and in single precision.
+_NOISE, _SINGLE_NOISE = 1000 * EPSILON, 1e-6
 # Armijo's share: a step must gain at least this much of what the slope promised.
 _ENOUGH = 1e-4
 # A step that gains this much of the promise has met hardly any curvature, so a longer one is tried.
@@ -37,7 +39,7 @@ def line_search(
             break
         trial = objective.evaluate(moved)
         change = trial.value - point.value
-        if abs(change) <= 1000 * EPSILON * point.value:
+        if abs(change) <= (_SINGLE_NOISE if objective.rough else _NOISE) * point.value:
             # F has no digits left for this, as under one wild target. The slopes still have.
             change = (promised + float(np.vdot(trial.gradient, step)) + kinks) / 2
         if change < min(_ENOUGH * promised, least):
@@ -67,7 +69,7 @@ def along_wild_columns(objective: Objective, point: Point) -> Point | None:
             theta = best.theta.copy()
             theta[output, j] += step / coordinates.typical_row[j]
             trial = objective.evaluate(objective.penalty.project(theta))
-            if trial.value < (1 - 1000 * EPSILON) * best.value:
+            if trial.value < (1 - _NOISE) * best.value:
                 best = trial
                 break
     return None if best is point else best

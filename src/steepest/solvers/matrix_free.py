@@ -55,6 +55,8 @@ class ProductModel:
     @cached_property
     def _intercept_factor(self) -> Factor:
         hessian = self.objective.intercept_hessian(self.point)
+        if self.objective.family.joint:  # Adding to all alike changes nothing: give it a curvature.
+            hessian += hessian.trace() / hessian.size
         factor = factor_gram(hessian, np.zeros(len(hessian)))
         assert factor is not None
         return factor

@@ -7,6 +7,7 @@ import numpy as np
 
 from steepest.objective.families import SquaredHinge
 from steepest.passes.objective import Objective
+from steepest.solvers import many_classes
 from steepest.solvers.dual_ascent import dual_start
 from steepest.solvers.method import Method
 from steepest.solvers.models import FAIR_PRICE, QuadraticModels
@@ -30,6 +31,8 @@ _EASING, _STAGE_TOL, _MOST_STAGES = 5.0, 1e-3, 16
 def specialist(models: QuadraticModels, guess: Array | None) -> Method | None:
     """A method that is quicker than Newton's on this problem, if there is one."""
     objective = models.objective
+    if many_classes.suits(models):
+        return many_classes.ManyClasses(models, objective.flat_model(), direct=True)
     if objective.penalty.smooth or objective.may_lack_minimum or models.price <= FAIR_PRICE:
         return None
     if objective.eliminated or not WorkingSet.applies(objective):

@@ -99,8 +99,10 @@ class Storage(ABC):
     def shifted(self, shift: Array) -> "Storage":
         """X − shift. For dense rows that is a copy, so ask it of small parts, or use `tiled`."""
 
-    def tiled(self, shift: Array, outputs: int) -> Iterator[tuple[slice, "Storage"]]:
-        """X − shift, in the parts that suit products with `outputs` columns."""
+    def tiled(
+        self, shift: Array, outputs: int, dtype: Any = np.float64
+    ) -> Iterator[tuple[slice, "Storage"]]:
+        """X − shift, in the parts that suit products with `outputs` columns of that type."""
         yield slice(0, len(self)), self.shifted(shift)
 
     @abstractmethod

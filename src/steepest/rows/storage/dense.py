@@ -16,6 +16,9 @@ from steepest.types import Array
 _VALUES_CONVERTED = 2**19
 # A table this small (16 MB) is copied into rows once, which is quicker than gathering every epoch.
 _VALUES_COPIED = 2**21
+# Products with several outputs reach BLAS's speed on so many rows, as long as their scores stay in
+# the cache until they are multiplied back.
+_ROWS_FOR_OUTPUTS, _SCORES_IN_A_TILE = 1024, 2**17
 
 
 class _Full(Storage):
@@ -41,19 +44,25 @@ class _Full(Storage):
     def shifted(self, shift: Array) -> Storage:
         return Dense(self.dense() - shift)
 
-    def tiled(self, shift: Array, outputs: int) -> Iterator[tuple[slice, Storage]]:
-        for rows in self.cuts(self.tile_count(self.shape[1] + 2 * outputs)):
-            yield rows, self[rows].shifted(shift)
+    def tiled(
+        self, shift: Array, outputs: int, dtype: Any = np.float64
+    ) -> Iterator[tuple[slice, Storage]]:
+        # The weights are read again for each tile, which takes a few hundred rows to pay for.
+        d = self.shape[1]
+        count = min(self.tile_count(d), -(-len(self) // _ROWS_FOR_OUTPUTS))
+        for rows in self.cuts(max(count, len(self) * outputs // _SCORES_IN_A_TILE)):
+            X = self[rows].dense()
+            yield rows, Dense(np.asarray(X - shift if shift.any() else X, dtype))
 
     def times(self, W: Array, out: Array | None = None) -> Array:
-        out = np.empty((len(self), W.shape[1])) if out is None else out
-        for rows, X in self._for_blas():
+        out = np.empty((len(self), W.shape[1]), W.dtype) if out is None else out
+        for rows, X in self._for_blas(W.dtype):
             np.matmul(X, W, out=out[rows])
         return out
 
     def transposed_times(self, R: Array) -> Array:
         # Of the two, only `matmul` reads a part of an array in place.
-        parts = ((X.T, R[rows]) for rows, X in self._for_blas())
+        parts = ((X.T, R[rows]) for rows, X in self._for_blas(R.dtype))
         return _total(np.dot(A, B) if A.flags.forc else A @ B for A, B in parts)
 
     def gram(self, shift: Array, unit: Array | None, weight: Array | None, y: Any = None) -> Array:
@@ -94,9 +103,9 @@ class _Full(Storage):
         copy_rows(self._in_place, order, rows)
         return rows
 
-    def _for_blas(self) -> Iterator[tuple[slice, Array]]:
+    def _for_blas(self, dtype: Any) -> Iterator[tuple[slice, Array]]:
         for rows in self.cuts(self.n_values // _VALUES_CONVERTED):
-            yield rows, np.asarray(self[rows].dense(), np.float64)
+            yield rows, np.asarray(self[rows].dense(), dtype)
 
     @cached_property
     def _in_place(self) -> RowMajor | ColumnMajor | None:
@@ -131,11 +140,11 @@ class Dense(_Full):
     def dense(self) -> Array:
         return self.array
 
-    def _for_blas(self) -> Iterator[tuple[slice, Array]]:
+    def _for_blas(self, dtype: Any) -> Iterator[tuple[slice, Array]]:
         X = self.array
-        if X.dtype == np.float64 and X.itemsize in X.strides:
+        if X.dtype == dtype and X.itemsize in X.strides:
             return iter([(slice(None), X)])
-        return super()._for_blas()
+        return super()._for_blas(dtype)
 
     @cached_property
     def _in_place(self) -> RowMajor | ColumnMajor | None:
