@@ -143,6 +143,43 @@ def multinomial(rng, n):
     return Draw(LinearClassifier().fit(X, y), truth.ravel())
 
 
+def with_log_link(rng, n, loss, draw):
+    X, offset = columns(rng, n), np.log(rng.uniform(0.2, 1, n))
+    return Draw(LinearRegressor(loss=loss).fit(X, draw(np.exp(scores(X) + offset)), offset=offset))
+
+
+@scenario
+def poisson(rng, n):
+    return with_log_link(rng, n, "poisson", rng.poisson)
+
+
+@scenario
+def overdispersed_counts(rng, n):
+    return with_log_link(rng, n, "poisson", lambda mean: rng.poisson(rng.gamma(2, mean / 2)))
+
+
+@scenario
+def gamma(rng, n):
+    return with_log_link(rng, n, "gamma", lambda mean: rng.gamma(2, mean / 2))
+
+
+@scenario
+def tweedie(rng, n):
+    """A Poisson number of exponential amounts has the power 1.5."""
+
+    def amounts(mean):
+        return rng.gamma(rng.poisson(np.sqrt(mean)), np.sqrt(mean))
+
+    return with_log_link(rng, n, "tweedie", amounts)
+
+
+@scenario
+def binomial(rng, n):
+    X, trials = columns(rng, n), rng.integers(1, 20, n)
+    shares = rng.binomial(trials, expit(scores(X))) / trials
+    return Draw(LinearRegressor(loss="binomial").fit(X, shares, trials))
+
+
 def simulate(draw: Scenario, runs: int, n_rows: int) -> Coverage:
     hits, kinds = [], Counter()
     for seed in range(runs):

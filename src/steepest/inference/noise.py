@@ -23,12 +23,14 @@ PREDICTION = -1
 
 # How often equal noise may be taken for unequal. With more rows than `_AMPLE`, whatever could harm
 # an interval stands out, so the share falls with their square and large fits seldom pay a pass.
-_FALSE_ALARMS, _AMPLE = 0.07, 600
+_FALSE_ALARMS, _AMPLE = 0.065, 600
 # Of sparse rows, only so many of the fullest columns are written out in the sample.
 _MOST_DENSE = 256
 # In a column whose fourth moment is above this, as in a level of 3% of the rows, a few rows decide
 # the coefficient, and a sample may lack them.
 _HEAVY_TAIL = 30.0
+# The least and the most stakes that a test is credited with; 2 is a normal square's.
+_STAKES = 0.5, 10.0
 _MOST_CURVES = 4
 # Below this correlation with the residuals' size, a curve would change widths by about 7%.
 _SLIGHT = 0.1
@@ -163,6 +165,12 @@ class NoiseSample:
         # A constant says nothing, and the square of a column of two values nothing new.
         evidence[0, second < 1e-12] = 0
         evidence[1, ~(second * variance[1] - third**2 > 1e-6 * second * fourth)] = 0
+        # The false alarms are spent where most is at stake: a slope's variance changes with the
+        # noise by its column's skewness in the first test, and by its kurtosis in the second.
+        stakes = np.clip([third**2 / second**3, variance[1] / second**2], *_STAKES)
+        made = evidence > 0
+        stakes /= stakes.sum(where=made) / max(np.count_nonzero(made), 1)
+        evidence = np.sqrt(np.maximum(evidence**2 + 2 * np.log(stakes), 1e-9)) * made
         evidence[:, -1] *= 1 - 1e-6  # Where a column says as much as the prediction, it is named.
         return np.nan_to_num(evidence), np.nan_to_num(fourth / second**2, nan=np.inf)
 
