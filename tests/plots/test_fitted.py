@@ -71,3 +71,11 @@ def test_names_are_drawn_as_they_are_written(flats, ax, plot):
         ax.figure.savefig(svg := BytesIO(), format="svg")
     texts = ElementTree.fromstring(svg.getvalue()).itertext()
     assert set(names) <= {text.lstrip("\N{ZERO WIDTH SPACE}") for text in texts}
+
+
+def test_a_slope_that_is_not_determined_gets_no_dot():
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 50))
+    model = LinearRegressor().fit(np.c_[a, a, b], 9 * a + b + noise)
+    ax = plots.coefficients(model, raw=True)
+    assert [text.get_text() for text in ax.texts] == ["not determined"] * 2
+    assert ax.lines[0].get_xdata().tolist() == [model.coef_[2]]

@@ -66,11 +66,11 @@ def fit(
 
 
 def _page(model: "TableModel", files: list[str], options: "Options") -> str:
-    from steepest.plots.report import MOST_POINTS, fit_report
+    from steepest.plots.report import fit_report, sample_size
     from steepest.tables.sample import Sample, rereadable
 
     if not rereadable(files):
         return fit_report(model, None)
     with progress_bar():
-        sample = Sample.read(model, files, options, model.model.n_rows, MOST_POINTS)
+        sample = Sample.read(model, files, options, model.model.n_rows, sample_size(model))
     return fit_report(model, sample.block())

@@ -25,7 +25,7 @@ def score(model: ModelPath, files: Files, as_json: AsJson = False, **options: An
     if as_json:
         say_json(msgspec.to_builtins(scores) | {"notes": log.notes})
     else:
-        say(*wording.score_table({"model": scores}).lines())
+        say(*wording.score_table({"model": scores}, loaded.table.baseline is not None).lines())
         if by_class := wording.class_table(scores, loaded.table.target.classes, PAGE.classes):
             say("", *by_class.lines())
     tell(*log.read, *log.notes)

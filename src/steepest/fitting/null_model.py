@@ -10,6 +10,7 @@ import numpy as np
 from steepest.objective.families import Family, Margin
 from steepest.passes.duals import terms_at
 from steepest.passes.objective import Objective
+from steepest.rows.base import Rows
 from steepest.rows.block import Block
 from steepest.types import Array
 
@@ -35,12 +36,10 @@ def with_null_model(objective: Objective, means: Array) -> Objective:
     if len(constant) > 1:
         raise ValueError("An offset needs one score for each row, so at most two classes.")
 
-    level = float(constant[0])
+    rows, weight, level = objective.rows, objective.weight, float(constant[0])
     if offsets is not None and objective.intercept:
-        offset, prediction = offsets / objective.weight
-        equivalent = family.link(prediction)  # Exact for the Poisson loss.
-        level -= equivalent if np.isfinite(equivalent) else offset
-    level, loss, curvature = _best_level(objective, level)
+        level -= _equivalent(family, *offsets / weight)
+    level, loss, curvature = _best_level(rows, family, weight, level, objective.intercept)
     if not np.isfinite(loss):
         raise ValueError(
             f"The {family.name} loss overflows at every intercept. Is the offset a logarithm?"
@@ -53,13 +52,29 @@ def with_null_model(objective: Objective, means: Array) -> Objective:
     )
 
 
-def _best_level(objective: Objective, level: float) -> tuple[float, float, float]:
+def intercept_beside_offset(rows: Rows, family: Family, mean: float) -> float:
+    """The null model's intercept, for rows with an offset whose target has this mean."""
+    weight, offsets = rows.total(Block.total_weight), rows.total(partial(_offset_sums, family))
+    assert offsets is not None
+    level = float(family.link(np.array(mean))) - _equivalent(family, *offsets / weight)
+    return float(_best_level(rows, family, weight, level, free=True)[0])
+
+
+def _equivalent(family: Family, offset: float, prediction: Array) -> float:
+    """The one offset that stands for all, from their means. Exact for the Poisson loss."""
+    equivalent = float(family.link(prediction))
+    return equivalent if np.isfinite(equivalent) else offset
+
+
+def _best_level(
+    rows: Rows, family: Family, weight: float, level: float, free: bool
+) -> tuple[float, float, float]:
     """The intercept, with the mean loss and curvature there, by Newton's method in a bracket."""
     low, high, reach, last = -np.inf, np.inf, _FIRST_REACH, np.inf
     for _ in range(_MOST_STEPS):
-        sums = objective.rows.total(partial(_sums, objective.family, level)) / objective.weight
+        sums = rows.total(partial(_sums, family, level)) / weight
         loss, derivative, curvature = sums
-        if not objective.intercept or not derivative or high - low < _SHORT_STEP**2:
+        if not free or not derivative or high - low < _SHORT_STEP**2:
             break
         step = -derivative / curvature
         if abs(step) < _SHORT_STEP and np.isfinite(curvature):

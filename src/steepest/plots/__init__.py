@@ -24,9 +24,9 @@ if TYPE_CHECKING:
     from steepest.plots.descent import parameters as parameters
     from steepest.plots.fitted import coefficients as coefficients
     from steepest.plots.fitted import penalty_path as penalty_path
-    from steepest.plots.fitted import predicted as predicted
-    from steepest.plots.fitted import residuals as residuals
     from steepest.plots.rates import sweep as sweep
+    from steepest.plots.regression import predicted as predicted
+    from steepest.plots.regression import residuals as residuals
     from steepest.plots.streams import drift as drift
 
 _NAMES = {
@@ -35,8 +35,9 @@ _NAMES = {
     "contours": ("paths",),
     "curves": ("calibration", "precision_recall", "roc"),
     "descent": ("gradient_norm", "loss", "mistakes", "parameters"),
-    "fitted": ("coefficients", "penalty_path", "predicted", "residuals"),
+    "fitted": ("coefficients", "penalty_path"),
     "rates": ("sweep",),
+    "regression": ("predicted", "residuals"),
     "streams": ("drift",),
 }
 _HOMES = {name: home for home, names in _NAMES.items() for name in names}

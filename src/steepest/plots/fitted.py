@@ -1,4 +1,4 @@
-"""A fitted model: its coefficients, its errors, and the penalty that it chose."""
+"""A fitted model: its coefficients, its confusion, and the penalty that it chose."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,11 +8,10 @@ from matplotlib.axes import Axes
 
 from steepest.model.weights import largest_effects, largest_weights, model_of, weight_names
 from steepest.plots import style
-from steepest.rows.arrays import as_target, refuse_non_finite
 from steepest.settings import check_number
-from steepest.types import Array
 
 _NAMED_SLOPES, _MOST_SLOPES = 6, 100
+_REMARK: dict[str, Any] = {"color": style.GREY, "size": "small", "style": "italic", "va": "center"}
 
 
 def coefficients(
@@ -20,7 +19,8 @@ def coefficients(
 ) -> Axes:
     """The `most` largest slopes, with confidence intervals where the model has standard errors.
 
-    They are those of the standardized columns, which can be compared, unless `raw`.
+    They are those of the standardized columns, which can be compared, unless `raw`. A slope
+    without an interval is hollow, and one that the rows do not determine is only named.
     """
     check_number("most", most)
     model = model_of(fitted)
@@ -42,30 +42,22 @@ def coefficients(
         ax, label, f"The {len(rows)} largest of {total:,}" if total > most else "Column"
     )
     centre, reach = (model.coef * scale)[shown], (reach * scale)[shown]
-    ax.plot(centre, rows, "o", color=style.BLUE, markersize=5)
+    remarks = np.reshape(model.coefficients.summary(level).remarks, (len(model.coef), -1))
+    # Any other value would fit as well, so a dot would claim what the rows do not say.
+    arbitrary = remarks[:, -model.n_columns :][shown] == "not determined"
+    loose = ~(reach > 0) & ~arbitrary
+    for chosen, fill, name in ((reach > 0, style.BLUE, None), (loose, "white", "no interval")):
+        if chosen.any():
+            ax.plot(centre[chosen], rows[chosen], "o", c=style.BLUE, mfc=fill, ms=5, label=name)
+    for row in rows[arbitrary]:
+        ax.annotate("not determined", (0, row), (4, 0), textcoords="offset points", **_REMARK)
+    if loose.any():
+        style.legend(ax)
     ax.hlines(rows, centre - reach, centre + reach, color=style.BLUE, linewidth=7, alpha=0.4)
     ax.axvline(0, **style.REFERENCE)
     ax.set_yticks(rows, labels, fontsize="small")
     ax.set_ylim(len(rows) - 0.5, -0.5)
     ax.locator_params("x", nbins=4)
-    return ax
-
-
-def predicted(regressor: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
-    """Predictions against true values. A perfect model has them all on the diagonal."""
-    prediction, truth = _predictions(regressor, X, y)
-    ax = style.axes(ax, "Actual", "Predicted")
-    _scatter(ax, truth, prediction)
-    ax.axline((truth[0], truth[0]), slope=1, **style.REFERENCE)
-    return ax
-
-
-def residuals(regressor: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
-    """Errors against predictions. A curve or a funnel shows what a linear model misses."""
-    prediction, truth = _predictions(regressor, X, y)
-    ax = style.axes(ax, "Predicted", "Residual (actual − predicted)")
-    _scatter(ax, prediction, truth - prediction)
-    ax.axhline(0, **style.REFERENCE)
     return ax
 
 
@@ -109,20 +101,3 @@ def confusion_counts(counts: Any, classes: Sequence[object], *, ax: Axes | None 
         colour = "white" if shares[true, given] > 0.55 else style.INK
         ax.text(given, true, f"{count:,}", color=colour, ha="center", va="center", size="small")
     return ax
-
-
-def _predictions(regressor: Any, X: Any, y: Any) -> tuple[Array, Array]:
-    if model_of(regressor).classes is not None:
-        raise ValueError("This plot needs a regression. For classes, see plots.boundary.")
-    prediction = regressor.predict(X)
-    truth = as_target(y, len(prediction))
-    refuse_non_finite(truth, "y")
-    return prediction, truth
-
-
-def _scatter(ax: Axes, x: Array, y: Array) -> None:
-    shown = style.thinned(len(x))
-    sample = f"{len(shown):,} of {len(x):,} rows"
-    ax.scatter(x[shown], y[shown], label=sample, **style.points(len(shown)))
-    if len(shown) < len(x):
-        style.legend(ax)

@@ -21,14 +21,16 @@ from steepest.rows.block import Block
 from steepest.scoring.classes import ClassScores
 from steepest.tables.model import TableModel
 from steepest.tables.overview import PAGE, Overview
+from steepest.tables.scores import own_score
 from steepest.types import EPSILON
 
 if TYPE_CHECKING:
     from steepest.diagnostics.diagnosis import Diagnosis, Entrant
     from steepest.tables.diagnosing import TableDiagnosis
 
-MOST_POINTS = 2000
-"""Rows in a scatter plot of a report."""
+_MOST_POINTS = 2000  # in a scatter plot
+# The mean of rare counts in a tenth of the rows takes many more, which must still fit in memory.
+_ROWS_GROUPED, _MOST_COLUMNS_GROUPED = 30_000, 400
 # Of the axes: small enough that their labels can still be read on a phone.
 _SIZE = (4.0, 2.9)
 # Text stays text, so the browser's fonts supply every script. A fixed salt makes pages repeatable.
@@ -93,15 +95,14 @@ def _of_fit(fitted: TableModel, sample: Block | None) -> Iterator[Picture]:
         "Effects", "In raw units." if raw else caption, partial(plots.coefficients, model)
     )
     if sample is not None:
-        rows, some = (model, sample.X, sample.y), f"{len(sample):,} training rows."
+        some = f"{len(sample):,} training rows."
         if model.classes is None:
-            caption = f"{some} A perfect model has them all on the diagonal."
-            yield Picture("Predicted against actual", caption, partial(plots.predicted, *rows))
-            caption = "A curve or a funnel shows what a linear model misses."
-            yield Picture("Residuals", caption, partial(plots.residuals, *rows))
-        elif model.n_columns == 2:
+            yield from _of_amounts(fitted, sample, some)
+        elif model.n_columns == 2 and not model.has_offset:
             labels = model.classes[sample.y.astype(np.intp)]
-            yield Picture("Decision boundary", some, partial(plots.boundary, *rows[:2], labels))
+            yield Picture(
+                "Decision boundary", some, partial(plots.boundary, model, sample.X, labels)
+            )
     scores = account and (account.test or account.train)
     if account and isinstance(scores, ClassScores) and len(scores.confusion) <= PAGE.classes:
         caption = (
@@ -127,6 +128,27 @@ def _of_fit(fitted: TableModel, sample: Block | None) -> Iterator[Picture]:
         yield Picture("Penalty path", "The slopes at each strength that was tried.", draw)
         caption = "The strength with the least held-out loss was chosen."
         yield Picture("Cross-validation", caption, partial(draw, held_out=True))
+
+
+def _of_amounts(fitted: TableModel, sample: Block, some: str) -> Iterator[Picture]:
+    rows, offset = (fitted.model, sample.X, sample.y, sample.weight), sample.offset
+    some += " Both axes are logarithms." * (fitted.table.target.smearing is not None)
+    grouped = own_score(fitted.model.settings.family)
+    caption = (
+        f"{some} A perfect model has {'each tenth' if grouped else 'them all'} on the diagonal."
+    )
+    yield Picture(
+        "Predicted against actual", caption, partial(plots.predicted, *rows, offset=offset)
+    )
+    caption = "A curve or a funnel shows what a linear model misses."
+    yield Picture("Residuals", caption, partial(plots.residuals, *rows, offset=offset))
+
+
+def sample_size(fitted: TableModel) -> int:
+    """How many training rows the figures of a fit want."""
+    model = fitted.model
+    grouped = own_score(model.settings.family) and model.n_columns <= _MOST_COLUMNS_GROUPED
+    return _ROWS_GROUPED if grouped else _MOST_POINTS
 
 
 def _of_diagnosis(found: "Diagnosis") -> Iterator[Picture]:

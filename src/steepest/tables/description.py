@@ -70,6 +70,8 @@ class Table(msgspec.Struct):
     """All columns in order, if training had no names for them. They then match by position."""
     account: Account | None = None
     decision: Decision = Decision()
+    baseline: float | None = None
+    """The intercept of the model without columns, where the target's `prior` does not give it."""
     offset: Offset = Offset()
 
     def __post_init__(self) -> None:
@@ -158,7 +160,7 @@ class Table(msgspec.Struct):
 
     def judge(self, model: Model) -> Judge:
         """Return what scores the predictions of a model of this table."""
-        return Judge(model.settings.family, self.target, self.decision)
+        return Judge(model.settings.family, self.target, self.decision, self.baseline)
 
     def outcomes(self, batch: pl.DataFrame, family: Family) -> tuple[Array, Array | None]:
         """Return the y of labelled rows, and their weights if they have any."""

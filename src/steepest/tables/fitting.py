@@ -43,7 +43,7 @@ def fit_table(source: Source, options: Options, status: Status = lambda *_: None
         target = Target.learn(chosen.target, notations[chosen.target], tally, classifies)
         left_out = found.left_out
         used = {name: notations[name] for name in chosen.features if name not in left_out}
-        notes += target.doubts(tally)
+        notes += target.doubts(tally) * (options.classifies is None)
 
         trainer = Trainer(options, found, used, target, status)
         model, training = trainer.fit()

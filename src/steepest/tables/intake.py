@@ -25,6 +25,7 @@ from steepest.tables.options import Options
 from steepest.tables.terms.encoding import MOST_VIEWS
 
 TYPED_SHARE = 0.6  # of the room, for typed columns; most fits hold the rows as numbers too
+BYTES_OF_A_LEVEL = 500  # as measured on a million, in the model and in the fit for its score
 
 Status = Callable[[str, float | None], None]
 """Told what is being done, and the share of it that is done if that is known."""
@@ -73,13 +74,20 @@ def read(source: Source, options: Options, log: Log, status: Status) -> Iterator
     with Spool[pl.DataFrame](int(options.room * TYPED_SHARE)) as spool:
         with Reader(source, options, log) as reader:
             positions = reader.sheet.positions
-            chosen, survey = Selection.of(reader.sheet, options), Survey()
+            chosen, survey, reserved = Selection.of(reader.sheet, options), Survey(), 0
             for batch in labelled(chosen.batches(reader), reader, chosen.target, chosen.weight):
                 survey += Survey.of(batch, chosen.target, chosen.weight, brief=True)
-                spool.append(batch, size_in_memory(batch))
+                before, reserved = reserved, max(reserved, _size_of_levels(survey))
+                spool.append(batch, size_in_memory(batch) + reserved - before)
                 status(f"Reading: {survey.rows:,} rows", None)
         batches: Batches = _Spooled(spool, options.room - spool.held)
         yield Intake.of(Review(batches, reader.notations, survey, chosen, options), positions, log)
+
+
+def _size_of_levels(survey: Survey) -> int:
+    """Return the bytes that columns of very many levels will take, as tallies and as terms."""
+    counts = (tally.distinct for tally in survey.tallies.values() if tally.sketch is not None)
+    return BYTES_OF_A_LEVEL * sum(counts)
 
 
 def size_in_memory(batch: pl.DataFrame) -> int:

@@ -257,7 +257,8 @@ class TableModel:
         """The sums of typed rows that all have a target, and the counts of what is unseen."""
         total, unseen, judge = None, Counter[str](), self.table.judge(self.model)
         for part, z in scored(self.model, self.table, batches, unseen):
-            total = add(total, judge.sums(z, *self.table.outcomes(part, judge.family)))
+            y, weights = self.table.outcomes(part, judge.family)
+            total = add(total, judge.sums(z, y, weights, self.table.offset.values(part)))
         return total, unseen
 
     def _results(self, part: pl.DataFrame, z: Array, level: float | None) -> dict[str, Any]:

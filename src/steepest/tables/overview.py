@@ -135,7 +135,9 @@ def _scores(
     named, how = {"training": account.train}, account.validation
     if account.test:
         named["held out" if account.held_out else "test file"] = account.test
-    yield wording.score_table(named, how.spread if how else {}, how.description if how else "")
+    yield wording.score_table(
+        named, table.baseline is not None, how.spread if how else {}, how.description if how else ""
+    )
     scores = account.test or account.train
     if by_class := wording.class_table(scores, table.target.classes, room.classes):
         yield by_class

@@ -46,16 +46,38 @@ class Judge:
     family: Family
     target: Target
     decision: Decision
+    baseline: float | None = None
+    """The intercept of the model without columns, where training's mean does not give it."""
 
-    def sums(self, z: Array, y: Array, weights: Array | None) -> Sums:
-        prior = self.target.prior
-        if self.family.classifies:
-            said = self.decision.verdicts(self.family, z)
-            own = ClassSums.of(y.astype(np.intp), said, weights, max(z.shape[1], 2))
-            return Sums(own, own.guessing(np.array(prior)) if prior else None)
-        y = self.target.in_own_units(y)
-        baseline = AmountSums.of(y, np.full(len(y), prior[0]), weights) if prior else None
-        return Sums(AmountSums.of(y, self.amounts(z), weights), baseline)
+    def sums(self, z: Array, y: Array, weights: Array | None, offset: Array | None) -> Sums:
+        """z includes the offset."""
+        own, prior = self._of(z, y, weights), self.target.prior
+        if self.baseline is not None:
+            null = np.full(len(y), self.baseline) if offset is None else offset + self.baseline
+            return Sums(own, self._of(null[:, None], y, weights))
+        if not prior:
+            return Sums(own, None)
+        if isinstance(own, ClassSums):
+            return Sums(own, own.guessing(np.array(prior)))
+        mean = np.full(len(y), prior[0])
+        return Sums(own, self._of_amounts(self.family.link(mean)[:, None], mean, y, weights))
+
+    def _of(self, z: Array, y: Array, weights: Array | None) -> AmountSums | ClassSums:
+        if not self.family.classifies:
+            return self._of_amounts(z, self.amounts(z), y, weights)
+        said = self.decision.verdicts(self.family, z)
+        return ClassSums.of(y.astype(np.intp), said, weights, max(z.shape[1], 2))
+
+    def _of_amounts(
+        self, z: Array, predicted: Array, y: Array, weights: Array | None
+    ) -> AmountSums:
+        y, losses = self.target.in_own_units(y), {}
+        if name := own_score(self.family):
+            # A loss of the residual has no link, but the target may be modelled by its logarithm.
+            losses[name] = row_losses(
+                self.family, y, predicted[:, None] if self.family.degree else z
+            )
+        return AmountSums.of(y, predicted, weights, **losses)
 
     def amounts(self, z: Array) -> Array:
         """Return a regression's predictions, in the target's own units."""
@@ -64,13 +86,29 @@ class Judge:
 
     def training_sums(self, model: Model, block: Block) -> Sums:
         """Return the sums of rows that the model was fitted on, which hold nothing unseen."""
-        return self.sums(training_scores(model, block), block.y, block.weight)
+        return self.sums(training_scores(model, block), block.y, block.weight, block.offset)
 
 
 def training_scores(model: Model, block: Block) -> Array:
     """Return z for rows that the model was fitted on."""
     z = block.X.times(model.coef.T) + model.intercept
     return z if block.offset is None else z + block.offset[:, None]
+
+
+def own_score(family: Family) -> str | None:
+    """Return the name under which a regression's mean loss is reported, unless others say it."""
+    if family.classifies:
+        return None
+    return "deviance" if family.likelihood else "pinball" if family.max_curvature == 0 else None
+
+
+def row_losses(family: Family, y: Array, z: Array) -> Array:
+    """Return each row's loss, for one score a row."""
+    from steepest.passes.duals import terms_at  # It loads Numba, which least squares does without.
+
+    values, _ = terms_at(family, y, z)
+    assert values is not None
+    return values
 
 
 def criterion(scores: Scores, family: Family) -> str:

@@ -15,6 +15,7 @@ from steepest.model.fitted import Model
 from steepest.rows.base import Rows
 from steepest.rows.block import Block
 from steepest.settings import Descent, Direct
+from steepest.tables.baseline import baseline_intercept
 from steepest.tables.columns.notation import Notation
 from steepest.tables.columns.survey import Survey
 from steepest.tables.columns.target import Target
@@ -113,6 +114,7 @@ class Trainer:
             if chosen.logged and settings.loss != "quantile":  # e^z is the quantile itself
                 total, weight = rows.total(partial(_exponential_residuals, model))
                 table.target = with_fields(target, smearing=total / weight)
+            table.baseline = baseline_intercept(model, rows, target.prior or [])
             yield TableModel(model, table), rows
 
     def _progress(self, stage: str, most: int | None, epoch: int, loss: float) -> None:

@@ -49,7 +49,7 @@ def in_words(
         found = (
             f"{brief(scores, family)}, against {figure(getattr(baseline, name))} for the baseline"
         )
-        return f"On {rows}, it has {found}" + f": {gain:.1%} less" * (gain > 0) + "."
+        return f"On {rows}, it has {found}" + f", which is {gain:.1%} less" * (gain > 0) + "."
     off, usual = (
         figure(each.rmse if each.mae is None else each.mae) for each in (scores, baseline)
     )
@@ -81,9 +81,15 @@ def _class_words(scores: ClassScores, classes: Sequence[object], positive: int |
 
 
 def score_table(
-    named: Mapping[str, Scores], spread: Mapping[str, float] | None = None, remark: str = ""
+    named: Mapping[str, Scores],
+    fitted: bool,
+    spread: Mapping[str, float] | None = None,
+    remark: str = "",
 ) -> Table:
-    """Return a row for each of the scores. The last get their spread and their baseline too."""
+    """Return a row for each of the scores. The last get their spread and their baseline too.
+
+    `fitted` says that the baseline is a model without columns, and no plain mean or majority.
+    """
     *_, last = named.values()
     assert last.baseline
     shown = [
@@ -98,9 +104,7 @@ def score_table(
         cells = (f"±{figure(float(f'{spread[n]:.2g}'))}" if n in spread else "" for n in shown)
         rows.append(["from fold to fold", "", *cells])
     constant = "the majority" if isinstance(last, ClassScores) else "the mean"
-    if isinstance(last, AmountScores) and last.pinball is not None:
-        constant = "the quantile"
-    rows.append(row(f"baseline ({constant})", last.baseline))
+    rows.append(row(f"baseline ({'no columns' if fitted else constant})", last.baseline))
     return Table("Scores", ["", "rows", *(SHOWN[name][0] for name in shown)], rows, remark)
 
 
