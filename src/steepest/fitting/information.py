@@ -21,6 +21,8 @@ from steepest.types import Array
 
 # A matrix of so few multiplications takes a few milliseconds, whatever the fit took.
 _TRIFLING = 2**27
+# A matrix that nobody asked for may take this share of the fit's passes.
+_AFFORDABLE = 0.5
 
 
 def obstacle(problem: Problem, models: QuadraticModels) -> str | None:
@@ -43,7 +45,7 @@ def obstacle(problem: Problem, models: QuadraticModels) -> str | None:
     asked = settings.errors != "auto" or problem.clustered
     asked |= problem.shows_errors and size <= INFERENCE_LIMIT
     cheap = size * size * max(objective.rows.n_rows, size) <= _TRIFLING
-    if asked or cheap or models.has_matrix or models.price <= objective.cost.passes:
+    if asked or cheap or models.has_matrix or models.price <= _AFFORDABLE * objective.cost.passes:
         return None
     return (
         f"the matrix of its {size:,} weights would cost more than the fit did. To have it formed, "

@@ -53,7 +53,7 @@ class Verdict:
         report = Report(
             converged,
             self.outcome.reason,
-            gap.value,
+            None if self._blind else gap.value,
             gap.certified,
             self.method.name,
             passes,
@@ -71,8 +71,15 @@ class Verdict:
         assert self.outcome.gap is not None
         return self.outcome.gap
 
+    @property
+    def _blind(self) -> bool:
+        """The quadratic model sees nothing to gain, and yet its dual point is not feasible."""
+        wild = len(self.setup.objective.coordinates.wild) > 0
+        return wild and not self._gap.reliable and self._gap.value <= self.rule.tol
+
     def _shortfall(self) -> str:
         gap = f"{'at most' if self._gap.certified else 'about'} {self._gap.value:.2g}"
+        gap = "unknown" if self._blind else gap
         unit = "step" if isinstance(self.setup.problem.settings, Direct) else "epoch"
         count = f"{self.epochs:,} {unit}{'s' * (self.epochs != 1)}"
         if self.outcome.reason == "loss_change":

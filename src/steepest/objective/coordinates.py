@@ -17,8 +17,8 @@ from steepest.objective.standardizer import Standardizer
 from steepest.types import EPSILON, Array
 
 # A column is wild if its ordinary cells are below this share of its standard deviation. Above it,
-# centring on the mean leaves them twelve digits.
-_WILD = 1e-4
+# centring on the mean leaves them thirteen digits.
+_WILD = 1e-3
 
 
 class Spreads(Protocol):

@@ -40,9 +40,10 @@ def cell_sizes(rows: Rows, moments: Moments, columns: Array) -> CellSizes:
     sample = np.sort(np.vstack(rows.sample(_SAMPLE_ROWS).total(partial(_cells, columns))), axis=0)
     gaps, each = np.diff(sample, axis=0, append=sample[-1:]), np.arange(len(columns))
     gaps[gaps <= _SAME * np.abs(sample)] = np.inf
-    # Among m values spread over a range, the two nearest are about range/m² apart.
-    nearest, count = gaps.argmin(axis=0), np.isfinite(gaps).sum(axis=0)
-    centre, typical = sample[nearest, each], gaps[nearest, each] * np.maximum(count, 1) ** 2
+    # The lower quartile of the gaps between m values is about their standard deviation over m.
+    count = np.isfinite(gaps).sum(axis=0)
+    near = gaps.argsort(axis=0)[count // 4, each]
+    centre, typical = sample[near, each], gaps[near, each] * np.maximum(count, 1)
     middle = sample[len(sample) // 2]
     mean, scale = moments.mean[columns], moments.scale[columns]
     is_flag = np.abs(mean * (1 - mean) - scale * scale) <= _SAME * mean
