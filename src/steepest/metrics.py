@@ -8,7 +8,7 @@ import numpy as np
 from steepest.rows.arrays import as_numbers, as_vector, as_weights, refuse_non_finite
 from steepest.scoring import classes as by_class
 from steepest.scoring.amounts import AmountSums
-from steepest.scoring.ranking import Cuts, Ranking
+from steepest.scoring.ranking import Cuts, RankedScores
 from steepest.types import Array
 
 __all__ = [
@@ -158,7 +158,7 @@ def _cuts(y_true: Any, scores: Any, positive: Any, weights: Any) -> Cuts:
     if positive is None and len(labels) > 2:
         raise ValueError(f"y_true has {len(labels)} labels; name the one of interest as positive.")
     positive = labels[-1] if positive is None else positive
-    ranking = Ranking.of(truth == positive, values, as_weights(weights, len(truth)))
+    ranking = RankedScores.of(truth == positive, values, as_weights(weights, len(truth)))
     if ranking.cuts is None:
         raise ValueError(f"y_true needs rows of {positive!r} and of another; it has {labels[:10]}.")
     return ranking.cuts

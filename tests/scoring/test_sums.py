@@ -82,7 +82,7 @@ def test_a_ranking_of_any_length_takes_bounded_memory(spread, monkeypatch):
     truth = RNG.random(60_000) < 0.2
     scores = -3 + spread * (truth + RNG.normal(size=60_000))
     parts = np.split(np.arange(60_000), 20)
-    found = reduce(add, (ranking.Ranking.of(truth[k], scores[k], None) for k in parts))
+    found = reduce(add, (ranking.RankedScores.of(truth[k], scores[k], None) for k in parts))
     assert sum(len(values) for values, _ in found.negatives.parts) <= 4000
     assert found.cuts.auc == pytest.approx(peer.roc_auc_score(truth, scores), abs=1e-4)
 
@@ -90,7 +90,7 @@ def test_a_ranking_of_any_length_takes_bounded_memory(spread, monkeypatch):
 def test_the_curves():
     chance = RNG.random(150)
     truth = RNG.random(150) < chance
-    curves = Curves.of(ranking.Ranking.of(truth, chance, None), probabilities=True)
+    curves = Curves.of(ranking.RankedScores.of(truth, chance, None), probabilities=True)
     assert peer.auc(*curves.roc) == pytest.approx(peer.roc_auc_score(truth, chance), abs=1e-5)
     expected = calibration_curve(truth, chance, n_bins=10, strategy="quantile")
     assert_allclose(curves.calibration, expected[::-1], atol=1e-6)

@@ -179,10 +179,10 @@ class Summary:
         return "\n".join(line.rstrip() for line in lines)
 
     def _repr_html_(self) -> str:
-        from steepest.markup import Table, render  # It loads Jinja.
+        from steepest.markup import TextTable, render  # It loads Jinja.
 
         remark = " ".join([*self.notes, self.fit_line])
-        return render("notebook.html", table=Table("", self.headings, self.cells, remark))
+        return render("notebook.html", table=TextTable("", self.headings, self.cells, remark))
 
     @property
     def _labels(self) -> dict[str, Sequence[Any]]:

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     """The first cell of a row names it; the others are figures."""
 
     title: str

@@ -3,7 +3,7 @@
 from steepest.diagnostics.advice import plain
 from steepest.diagnostics.diagnosis import GOAL, SEEDS, Diagnosis, Entrant
 from steepest.diagnostics.sweep import Spread
-from steepest.markup import Table
+from steepest.markup import TextTable
 from steepest.tables.diagnosing import TableDiagnosis
 from steepest.tables.scores import Scores
 from steepest.tables.wording import SHOWN
@@ -11,12 +11,12 @@ from steepest.tables.wording import SHOWN
 _COMPARED = ("deviance", "pinball", "rmse", "accuracy", "log_loss")
 
 
-def diagnosis_tables(diagnosis: TableDiagnosis) -> list[Table]:
+def diagnosis_tables(diagnosis: TableDiagnosis) -> list[TextTable]:
     """The methods side by side, the curvature, and the sweep."""
     return [_methods(diagnosis), _curvature(diagnosis.found), _sweeps(diagnosis.found)]
 
 
-def _methods(diagnosis: TableDiagnosis) -> Table:
+def _methods(diagnosis: TableDiagnosis) -> TextTable:
     found, scored = diagnosis.found, diagnosis.scored_on
     figures = [f"{scored} {name}" for name in _figures(diagnosis.scores[0])]
     rows = [
@@ -24,7 +24,7 @@ def _methods(diagnosis: TableDiagnosis) -> Table:
         for entrant, scores in zip(found.entrants, diagnosis.scores, strict=True)
     ]
     short = not all(entrant.reached for entrant in found.entrants)
-    return Table(
+    return TextTable(
         f"Methods, to within {GOAL:.1%} of the optimum",
         ["", "rate", "epochs", "time", "gap", *figures],
         rows,
@@ -48,10 +48,10 @@ def _figures(scores: Scores) -> dict[str, str]:
     return {title: format(x, spec) for (title, spec), x in values.items() if x is not None}
 
 
-def _curvature(found: Diagnosis) -> Table:
+def _curvature(found: Diagnosis) -> TextTable:
     both = {"raw": found.raw, "standardized": found.standardized}
     loss = found.direct.model.settings.loss
-    return Table(
+    return TextTable(
         "Curvature",
         ["", "largest", "smallest", "condition", "stable below", "best rate"],
         [[name, *map(plain, each.figures.values())] for name, each in both.items()],
@@ -59,13 +59,13 @@ def _curvature(found: Diagnosis) -> Table:
     )
 
 
-def _sweeps(found: Diagnosis) -> Table:
+def _sweeps(found: Diagnosis) -> TextTable:
     columns = [{row.learning_rate: row for row in each.spread} for each in found.sweeps.values()]
     rows = [
         [f"{rate:g}", *(_outcome(column[rate]) if rate in column else "" for column in columns)]
         for rate in sorted(set().union(*columns))
     ]
-    return Table(
+    return TextTable(
         "Epochs at rates chosen by hand",
         ["rate", *found.sweeps],
         rows,

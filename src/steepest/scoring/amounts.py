@@ -7,7 +7,7 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from steepest.scoring.means import Mean, MeanSquare, Spread
+from steepest.scoring.means import Mean, MeanSquare, Variance
 from steepest.types import Array
 
 
@@ -27,7 +27,7 @@ class AmountScores(msgspec.Struct, frozen=True, tag="regression", tag_field="tas
 @dataclass(frozen=True)
 class AmountSums:
     rows: int
-    target: Spread
+    target: Variance
     error: MeanSquare
     means: dict[str, Mean]
     """By their names among the scores."""
@@ -41,7 +41,7 @@ class AmountSums:
         losses["mae"] = np.abs(errors)
         return cls(
             len(y),
-            Spread.of(y, weights),
+            Variance.of(y, weights),
             MeanSquare.of(errors, weights),
             {name: Mean.of(values, weights) for name, values in losses.items()},
             int(np.count_nonzero(predicted < 0)),
@@ -58,12 +58,12 @@ class AmountSums:
 
     def of_best_constant(self) -> Self:
         """The sums of the same rows if each got their mean, as far as these show them."""
-        return replace(self, error=self.target.variance, means={})
+        return replace(self, error=self.target.about_mean, means={})
 
     @property
     def r2(self) -> float:
         """1 − mse/variance, and NaN if the target does not vary."""
-        deviation = self.target.variance.root
+        deviation = self.target.about_mean.root
         ratio = self.error.root / deviation if deviation else math.nan
         return 1 - ratio * ratio
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from steepest.rows.threads import add
 from steepest.scoring.means import Mean
-from steepest.scoring.ranking import Ranking
+from steepest.scoring.ranking import RankedScores
 from steepest.types import EPSILON, Array
 
 
@@ -95,7 +95,7 @@ class ClassSums:
     confusion: Confusion
     means: dict[str, Mean]
     """By their names among the scores."""
-    ranking: Ranking | None
+    ranking: RankedScores | None
     positive: int | None
 
     @classmethod
@@ -105,10 +105,14 @@ class ClassSums:
             means |= {f.__name__: f(truth, said.probabilities, weights) for f in (log_loss, brier)}
         ranking = None
         if said.evidence is not None:
-            ranking = Ranking.of(truth == said.positive, said.evidence, weights)
+            ranking = RankedScores.of(truth == said.positive, said.evidence, weights)
         return cls(
             Confusion.of(truth, said.chosen, weights, classes), means, ranking, said.positive
         )
+
+    @property
+    def rows(self) -> int:
+        return int(self.confusion.counts.sum())
 
     def guessing(self, shares: Array) -> Self:
         """The sums of the same rows if each got the commonest class, and `shares` as chances."""
@@ -133,7 +137,7 @@ class ClassSums:
         confusion, cuts = self.confusion, self.ranking and self.ranking.cuts
         means = {name: mean.value for name, mean in self.means.items()}
         return ClassScores(
-            rows=int(confusion.counts.sum()),
+            rows=self.rows,
             accuracy=means["accuracy"],
             log_loss=means.get("log_loss"),
             confusion=confusion.counts.tolist(),

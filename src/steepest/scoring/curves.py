@@ -5,7 +5,7 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from steepest.scoring.ranking import Ranking
+from steepest.scoring.ranking import RankedScores
 from steepest.types import Array
 
 POINTS = 200  # closer together than a figure shows
@@ -29,7 +29,7 @@ class Curves(msgspec.Struct, frozen=True):
             raise ValueError("a curve needs both coordinates of each point")
 
     @classmethod
-    def of(cls, ranking: Ranking | None, probabilities: bool) -> Self | None:
+    def of(cls, ranking: RankedScores | None, probabilities: bool) -> Self | None:
         """`probabilities` says whether the ranking's scores are such. None without both classes."""
         if ranking is None or (cuts := ranking.cuts) is None:
             return None
@@ -37,7 +37,7 @@ class Curves(msgspec.Struct, frozen=True):
         return cls(_thinned(*cuts.roc), _thinned(cuts.recall, cuts.precision), calibration)
 
 
-def _calibration(ranking: Ranking) -> tuple[Array, Array]:
+def _calibration(ranking: RankedScores) -> tuple[Array, Array]:
     (ups, up_weights), (downs, down_weights) = ranking.tallies
     chances, weights = np.r_[ups, downs], np.r_[up_weights, down_weights]
     order = chances.argsort(kind="stable")  # of two sorted runs, so it takes linear time

@@ -76,11 +76,11 @@ class MeanSquare:
 
 
 @dataclass(frozen=True)
-class Spread:
+class Variance:
     """The mean and the variance, merged as Chan, Golub and LeVeque do."""
 
     mean: Mean
-    variance: MeanSquare
+    about_mean: MeanSquare
 
     @classmethod
     def of(cls, values: Array, weights: Array | None) -> Self:
@@ -94,5 +94,5 @@ class Spread:
     def __add__(self, other: Self) -> Self:
         share = self.mean.share_of(other.mean)
         between = (other.mean.value - self.mean.value) * math.sqrt(share * (1 - share))
-        variance = (self.variance + other.variance).plus_square(between)
+        variance = (self.about_mean + other.about_mean).plus_square(between)
         return type(self)(self.mean + other.mean, variance)

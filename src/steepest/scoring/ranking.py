@@ -85,7 +85,7 @@ class Cuts(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Ranking:
+class RankedScores:
     """The scores of the rows of one class, and those of the others."""
 
     positives: Distribution

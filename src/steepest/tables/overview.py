@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from steepest.markup import Table, printable, render
+from steepest.markup import TextTable, printable, render
 from steepest.model.fitted import Model
 from steepest.model.weights import largest_effects, largest_weights, model_of, weight_names
 from steepest.tables import names, wording
@@ -44,13 +44,13 @@ class Overview:
     """In the order of reading: what the model predicts and how well, and last how it was solved."""
 
     title: str
-    coefficients: Table
+    coefficients: TextTable
     verdict: list[str]
     warning: str | None
     notes: list[str]
     opening: list[str] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
-    scores: list[Table] = field(default_factory=list)
+    scores: list[TextTable] = field(default_factory=list)
     data: list[str] = field(default_factory=list)
     """What was read, and what became of each column."""
 
@@ -106,7 +106,7 @@ def _task(model: Model, table: "description.Table") -> str:
         task = f"Classification of {target.name!r} into {len(target.classes):,} classes"
     sparse = any(notation.kind == "sparse" for notation in table.encoding.notations.values())
     inputs = names.counted(model.n_columns if sparse else columns, "column")
-    return f"{task}, from {inputs} and {names.counted(model.n_rows, 'row')}"
+    return f"{task}, predicted from {inputs} and fitted on {names.counted(model.n_rows, 'row')}"
 
 
 def _objective(model: Model, table: "description.Table | None") -> str:
@@ -131,7 +131,7 @@ def _opening(
 
 def _scores(
     table: "description.Table", account: "description.Account", room: Room
-) -> Iterator[Table]:
+) -> Iterator[TextTable]:
     named, how = {"training": account.train}, account.validation
     if account.test:
         named["held out" if account.held_out else "test file"] = account.test
@@ -160,7 +160,7 @@ def _data(table: "description.Table", room: Room) -> Iterator[str]:
         yield f"  {names.listing(group, room.lines)}: {what}"
 
 
-def _coefficients(model: Model, room: Room, table: "description.Table | None") -> Table:
+def _coefficients(model: Model, room: Room, table: "description.Table | None") -> TextTable:
     """The intercepts and the slopes with the largest effects, in the model's order."""
     classes = [] if model.classes is None else model.classes.tolist()
     labels, weights = weight_names(model), np.column_stack([model.intercept, model.coef])
@@ -180,7 +180,7 @@ def _coefficients(model: Model, room: Room, table: "description.Table | None") -
         headings, rows = summary.headings, summary.cells
         remarks += [note for note in summary.notes if note not in model.report.notes]
     remarks[:0] = references(table, shown - 1) if table else []
-    return Table("Coefficients", headings, rows, " ".join(filter(None, remarks)))
+    return TextTable("Coefficients", headings, rows, " ".join(filter(None, remarks)))
 
 
 def references(table: "description.Table", shown: np.ndarray) -> list[str]:

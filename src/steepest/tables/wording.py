@@ -1,8 +1,9 @@
 """Scores as sentences and as tables of text, for a terminal and for a page alike."""
 
+import math
 from collections.abc import Mapping, Sequence
 
-from steepest.markup import Table
+from steepest.markup import TextTable
 from steepest.objective.families import Family
 from steepest.scoring.amounts import AmountScores
 from steepest.scoring.classes import ClassScores
@@ -46,14 +47,15 @@ def in_words(
         return f"On {rows}, {_class_words(scores, classes, positive)}"
     name, gain, baseline = criterion(scores, family), skill(scores, family), scores.baseline
     if name in ("deviance", "pinball"):
-        found = (
-            f"{brief(scores, family)}, against {figure(getattr(baseline, name))} for the baseline"
-        )
-        return f"On {rows}, it has {found}" + f", which is {gain:.1%} less" * (gain > 0) + "."
+        text = f"On {rows}, it has {brief(scores, family)}"
+        if not math.isfinite(gain):
+            return f"{text}."
+        side = "less" if gain > 0 else "more"
+        return f"{text}: {abs(gain):.1%} {side} error than a model without the columns."
     off, usual = (
         figure(each.rmse if each.mae is None else each.mae) for each in (scores, baseline)
     )
-    text = f"On {rows}, it is typically off by {off}, against {usual} for the baseline"
+    text = f"On {rows}, it is typically off by {off}, against {usual} without the columns"
     if scores.r2 is None:
         return f"{text}."
     # Rounded down, since only an exact fit explains everything.
@@ -85,7 +87,7 @@ def score_table(
     fitted: bool,
     spread: Mapping[str, float] | None = None,
     remark: str = "",
-) -> Table:
+) -> TextTable:
     """Return a row for each of the scores. The last get their spread and their baseline too.
 
     `fitted` says that the baseline is a model without columns, and no plain mean or majority.
@@ -96,6 +98,9 @@ def score_table(
         name for name in SHOWN if any(getattr(s, name, None) is not None for s in named.values())
     ]
 
+    if {"deviance", "pinball"} & set(shown):  # squared errors would only distract
+        shown = [name for name in shown if name not in ("mse", "rmse")]
+
     def row(label: str, scores: Scores) -> list[str]:
         return [label, f"{scores.rows:,}", *(_cell(getattr(scores, n), SHOWN[n][1]) for n in shown)]
 
@@ -105,10 +110,10 @@ def score_table(
         rows.append(["from fold to fold", "", *cells])
     constant = "the majority" if isinstance(last, ClassScores) else "the mean"
     rows.append(row(f"baseline ({'no columns' if fitted else constant})", last.baseline))
-    return Table("Scores", ["", "rows", *(SHOWN[name][0] for name in shown)], rows, remark)
+    return TextTable("Scores", ["", "rows", *(SHOWN[name][0] for name in shown)], rows, remark)
 
 
-def class_table(scores: Scores, classes: Sequence[object], most: int) -> Table | None:
+def class_table(scores: Scores, classes: Sequence[object], most: int) -> TextTable | None:
     """Return each class's recall and precision, and for at most `most` classes the confusion."""
     if not isinstance(scores, ClassScores):
         return None
@@ -119,16 +124,16 @@ def class_table(scores: Scores, classes: Sequence[object], most: int) -> Table |
         for label, counts in zip(labels, scores.confusion, strict=True)
     ]
     if not (scores.recall and scores.precision):
-        return Table("Classes", headings, rows) if few else None
+        return TextTable("Classes", headings, rows) if few else None
     for row, recall, precision in zip(rows, scores.recall, scores.precision, strict=True):
         row += _cell(recall, ".3f"), _cell(precision, ".3f")
     headings += "recall", "precision"
     if few:
-        return Table("Classes", headings, rows)
+        return TextTable("Classes", headings, rows)
     recalls = [1 if recall is None else recall for recall in scores.recall]
     worst = sorted(range(len(rows)), key=recalls.__getitem__)[:most]
     remark = f"The {most} of the {len(rows):,} classes with the lowest recall."
-    return Table("Classes", headings, [rows[k] for k in worst], remark)
+    return TextTable("Classes", headings, [rows[k] for k in worst], remark)
 
 
 def _cell(value: float | None, spec: str) -> str:

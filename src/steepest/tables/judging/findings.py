@@ -12,6 +12,7 @@ from steepest.tables.judging.influence import deciding_rows
 from steepest.tables.judging.residuals import correlated_in_time, far_cell
 from steepest.tables.judging.validation import Change
 from steepest.tables.scores import Scores, loss, skill
+from steepest.tables.wording import figure
 
 FEWEST_ROWS = 10  # on fewer, any pattern may be chance
 # Skill, the share of the baseline's loss that a model removes, this close to 0 is a draw.
@@ -209,4 +210,13 @@ def _negative_predictions(case: Case) -> str | None:
     scores, now = case.attempt(change), case.test_scores
     if not (isinstance(scores, AmountScores) and isinstance(now, AmountScores)):
         return f"{text}."
-    return f"{text}; its held-out mean absolute error is {scores.mae:,.4g}, against {now.mae:,.4g}."
+    assert scores.mae is not None
+    assert now.mae is not None
+    price = "but" if scores.mae > now.mae else "and"
+    cure = " It may need the logarithms of skewed columns, by a formula." * (
+        scores.mae > 2 * now.mae
+    )
+    return (
+        f"{text}, {price} on unseen rows it is typically off by {figure(scores.mae)}, against "
+        f"{figure(now.mae)} now.{cure}"
+    )

@@ -35,9 +35,9 @@ def far_cell(case: Case) -> tuple[str, str] | None:
     if not (case.held_out and isinstance(sums := case.held_out.sums.own, AmountSums)):
         return None
     worst = [
-        (*found, trial.model)
-        for trial in case.held_out.trials
-        for found in trial.held.total(partial(_largest_errors, trial.model))
+        (*found, fit.model)
+        for fit in case.held_out.fits
+        for found in fit.held.total(partial(_largest_errors, fit.model))
     ]
     error, row, fitted = max(worst, key=lambda each: each[0])
     encoding, frame = fitted.table.encoding, fitted.model.frame

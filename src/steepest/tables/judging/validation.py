@@ -15,6 +15,9 @@ from steepest.tables.model import TableModel
 from steepest.tables.scorer import unseen_notes
 from steepest.tables.scores import Scores, Sums
 
+# Every fold of a wide table meets a few new levels, and they do not move its score.
+NOTABLE_SHARE = 0.01
+
 
 @dataclass(frozen=True)
 class Change:
@@ -32,7 +35,7 @@ Refit = Callable[[Batches, Change], TableModel]
 
 
 @dataclass(frozen=True)
-class Trial:
+class FoldFit:
     """A model, and the rows that it was scored on and had not seen."""
 
     model: TableModel
@@ -44,37 +47,37 @@ class Trial:
 @dataclass(frozen=True)
 class HeldOut:
     plan: Plan
-    trials: list[Trial]
+    fits: list[FoldFit]
     sums: Sums
     """Of all the held-out rows together."""
 
     @classmethod
     def of(cls, plan: Plan, batches: Batches, refit: Refit, change: Change) -> "HeldOut":
-        trials = []
+        fits = []
         for split in plan.splits:
             kept, held = batches.split(split)
             if held.total(_has_rows):
                 model = refit(kept, change)
                 sums, unseen = held.total(model.sums)
                 assert sums
-                trials.append(Trial(model, held, sums, unseen))
-        if not trials:
+                fits.append(FoldFit(model, held, sums, unseen))
+        if not fits:
             raise ValueError("But there are too few rows to hold any out.")
-        return cls(plan, trials, reduce(add, (trial.sums for trial in trials)))
+        return cls(plan, fits, reduce(add, (fit.sums for fit in fits)))
 
     def validation(self) -> Validation:
         """Return what a model keeps of how it was scored."""
-        folds = [trial.sums.scores() for trial in self.trials] if self.trials[1:] else []
+        folds = [fit.sums.scores() for fit in self.fits] if self.fits[1:] else []
         plan = self.plan
-        return Validation(
-            plan.kind, plan.column, len(self.trials), plan.description, _spread(folds)
-        )
+        return Validation(plan.kind, plan.column, len(self.fits), plan.description, _spread(folds))
 
     def notes(self) -> Iterator[str]:
-        if any(trial.model.report_.warning for trial in self.trials):
+        if any(fit.model.report_.warning for fit in self.fits):
             yield "The held-out score comes from a fit that did not converge."
-        unseen = sum((trial.unseen for trial in self.trials), Counter[str]())
-        for note in unseen_notes(self.trials[0].model.table.encoding, unseen):
+        unseen = sum((fit.unseen for fit in self.fits), Counter[str]())
+        least = NOTABLE_SHARE * self.sums.own.rows
+        unseen = Counter({name: count for name, count in unseen.items() if count >= least})
+        for note in unseen_notes(self.fits[0].model.table.encoding, unseen):
             yield f"For the held-out score: {note[0].lower()}{note[1:]}"
 
 
