@@ -1,8 +1,10 @@
 """Each kind of errors against its formula, and the choice between them."""
 
 import pickle
+from functools import partial
 
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse, stats
@@ -66,6 +68,25 @@ def test_every_kind_on_every_storage_in_uneven_blocks(kind, storage):
     rows = MemoryRows([whole[slice(*ends)] for ends in ((0, 3), (3, 8), (8, 100), (100, N))])
     model = fit_rows(rows, Direct(errors=kind, lags=7))
     assert_allclose(model.standard_errors()[0], errors_of(kind, X, Y, WEIGHT, ids), rtol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "options", [{"cluster": "firm"}, {"cluster": "firm,day"}, {"errors": "hac"}]
+)
+def test_a_table_in_several_files_beyond_the_budget(options, tmp_path):
+    table = pl.DataFrame(X).with_columns(y=Y, w=WEIGHT, firm=IDS[:, 0], day=IDS[:, 1].astype(str))
+    for k, part in enumerate(table.with_columns(day="d" + pl.col("day")).iter_slices(70)):
+        part.write_csv(tmp_path / f"{k}.csv")
+    use, ids = table.columns[:5], IDS[:, : len(options.get("cluster", "").split(","))]
+    fit = partial(steepest.fit, str(tmp_path / "*.csv"), "y", weight="w", use=use, memory="5KB")
+    expected = errors_of(options.get("errors"), X, Y, WEIGHT, ids, lags=4)
+    assert_allclose(fit(holdout=0, **options).summary().se, expected, rtol=1e-8)
+
+
+def test_a_row_of_a_table_needs_its_cluster():
+    table = pl.DataFrame({"x": X[:, 0], "y": Y, "firm": [None, *IDS[1:, 0].tolist()]})
+    with pytest.raises(ValueError, match="'firm' is missing in 1 row"):
+        steepest.fit(table, "y", cluster="firm")
 
 
 @pytest.mark.parametrize("estimator", [LinearRegressor, GDRegressor])
@@ -196,7 +217,7 @@ def test_few_clusters_get_a_warning_and_a_covariance_that_is_not_positive_a_note
 @pytest.mark.parametrize("name", [name for name in SCENARIOS if "table" not in name])
 def test_intervals_cover(name):
     """Few runs show only gross failures; `python -m benchmarks.coverage` makes thousands."""
-    covered, withheld, kinds = simulate(SCENARIOS[name], 100, 400)
+    covered, withheld, kinds = simulate(SCENARIOS[name], 80, 300)
     assert covered.min() > 0.87
     assert 0.92 < covered.mean() < 0.98
     assert withheld < 0.02

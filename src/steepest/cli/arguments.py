@@ -73,6 +73,7 @@ TERMS = {
         str, "TEXT", "In place of --target and --use: 'log(y) ~ a*b + spline(x, 4)'."
     ),
     "absorb": option(list[str], "A,B", "Give each level of these an effect that is not listed."),
+    "cluster": option(list[str], "A,B", "Standard errors for rows that go together in these."),
     "reference": option(list[str], "A=LEVEL", "The level that others are compared with."),
 }
 FITTING = {

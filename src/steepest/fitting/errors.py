@@ -21,7 +21,7 @@ from steepest.types import Array
 
 # A table of up to this many values is fitted in less time than its errors take, so they wait
 # until they are asked for, on a copy of the rows.
-_SMALL = 2**15
+_SMALL = 2**17
 
 Information = Callable[[Optimum], Factor | str]
 """Factors the mean information, or says why it does not."""

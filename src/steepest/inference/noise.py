@@ -7,7 +7,7 @@ unequal noise misleads classical errors.
 
 import math
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,7 +16,8 @@ from steepest.inference.observations import Observed, Observer
 from steepest.objective.standardizer import Standardizer
 from steepest.rows.base import Rows
 from steepest.rows.block import Block
-from steepest.types import Array
+from steepest.rows.storage.dense import Dense
+from steepest.types import EPSILON, Array
 
 PREDICTION = -1
 """Stands for the prediction, less any offset, where a column's number is expected."""
@@ -80,9 +81,10 @@ class NoiseSample:
         if X.sparse and len(columns) > _MOST_DENSE:
             columns = np.sort(np.argsort(-X.tocsr().getnnz(axis=0), kind="stable")[:_MOST_DENSE])
             X, frame = X.with_columns(columns), frame.with_columns(columns)
-        values = np.empty((len(X), len(columns) + 1))
-        np.subtract(X.dense(), frame.x_mean, out=values[:, :-1])
-        values[:, :-1] /= frame.x_scale
+        # Single precision is ample for a test, and several times quicker.
+        values = np.empty((len(X), len(columns) + 1), np.float32)
+        for rows, tile in Dense(X.dense()).tiles(frame.x_mean, None, None):
+            np.multiply(tile[:, 1:], frame.inverse, out=values[rows, :-1], casting="unsafe")
         offset = seen.part.offset
         values[:, -1] = seen.scores[:, 0] - (0 if offset is None else offset / frame.y_scale)
         return cls(_pearson(seen), seen.repeats, np.append(columns, PREDICTION), values.T)
@@ -92,10 +94,9 @@ class NoiseSample:
 
         If the sample is too small for some columns, a pass over all rows looks at those.
         """
-        evidence, tails = self._evidence(self.residuals)
-        if (column := self._suspect(evidence)) is not None:
+        if (column := self._suspect(self._evidence(self.residuals))) is not None:
             return column
-        seen = len(self.columns) > rows.n_columns
+        seen, tails = len(self.columns) > rows.n_columns, self._tests.tails
         if seen and (len(self.repeats) >= rows.n_rows or tails[:-1].max() < _HEAVY_TAIL):
             return None
         sizes = _Sizes.of(self.residuals, self.repeats)
@@ -107,7 +108,7 @@ class NoiseSample:
     @property
     def glaring(self) -> bool:
         """Whether the noise is unequal beyond any doubt."""
-        evidence = self._evidence(self.residuals)[0]
+        evidence = self._evidence(self.residuals)
         return bool(evidence.max() > _threshold(math.inf, evidence.size))
 
     def curves(self) -> tuple[float, tuple[Curve, ...]]:
@@ -117,7 +118,7 @@ class NoiseSample:
         knots: dict[int, Array] = {}
         log_scale, weights = np.zeros(len(squares)), np.zeros(1)
         while len(knots) < _MOST_CURVES:
-            evidence = self._evidence(self.residuals * np.exp(-log_scale))[0]
+            evidence = self._evidence(self.residuals * np.exp(-log_scale))
             evidence[:, list(knots)] = 0
             slight = evidence.max() < _SLIGHT * math.sqrt(self.repeats.sum())
             if slight or self._suspect(evidence) is None:
@@ -136,7 +137,7 @@ class NoiseSample:
 
     def _knots(self, x: Array) -> Array:
         shares = _KNOTS if self.repeats.sum() < 2 * _AMPLE else _KNOTS_OF_MANY
-        found = np.quantile(x, shares, weights=self.repeats, method="inverted_cdf")
+        found = np.quantile(x, shares, weights=self.repeats, method="inverted_cdf").astype(float)
         # Rounded, they give no row away.
         return np.unique(np.round(found, 3 - math.floor(math.log10(found[-1] - found[0]))))
 
@@ -145,34 +146,58 @@ class NoiseSample:
             return None
         return int(self.columns[evidence.max(axis=0).argmax()])
 
-    def _evidence(self, residuals: Array) -> tuple[Array, Array]:
-        """|z| for each column and for its square, and each column's standardized fourth moment."""
-        count = self.repeats.sum()
-        shares, sizes = self.repeats / count, _Sizes.of(residuals, self.repeats)(residuals)
-        signal = sizes * shares
-        skew = np.dot(signal, sizes * sizes)
-        x = self.values - np.dot(self.values, shares)[:, None]
+    @cached_property
+    def _tests(self) -> "_Tests":
+        return _Tests.of(self.values, self.repeats / self.repeats.sum())
+
+    def _evidence(self, residuals: Array) -> Array:
+        """|z| for each column and, in a second row, for its square; 0 where there is no test."""
+        tests, count = self._tests, self.repeats.sum()
+        sizes = _Sizes.of(residuals, self.repeats)(residuals)
+        signal = sizes * self.repeats / count
+        sums = [np.dot(each, signal.astype(np.float32)) for each in (tests.x, tests.squares)]
+        skew = np.dot(signal, sizes * sizes) * tests.skew / math.sqrt(count)
+        z = _unskewed(sums * np.sqrt(count / tests.variance), skew)
+        evidence = np.sqrt(np.maximum(z * z + 2 * np.log(tests.stakes), EPSILON))
+        evidence[:, -1] *= 1 - 1e-4  # Where a column says as much as the prediction, it is named.
+        return np.where(tests.made & np.isfinite(evidence), evidence, 0)
+
+
+class _Tests(NamedTuple):
+    """What does not depend on the residuals. The figures have a row for x and one for x²."""
+
+    x: Array
+    squares: Array
+    variance: Array
+    skew: Array
+    made: Array
+    """A constant says nothing, and the square of a column of two values nothing new."""
+    stakes: Array
+    """Each test's share of the false alarms, with mean 1. A slope's variance changes with the noise
+    by its column's skewness in the first test, and by its kurtosis in the second."""
+    tails: Array
+    """Each column's standardized fourth moment."""
+
+    @classmethod
+    def of(cls, values: Array, shares: Array) -> Self:
+        shares = shares.astype(np.float32)
+
+        def mean(each: Array) -> Array:
+            return np.dot(each, shares).astype(np.float64)
+
+        x = values - np.dot(values, shares)[:, None]
         squares = x * x
-        second, power = np.dot(squares, shares), squares * x
-        third, along = np.dot(power, shares), np.dot(x, signal)
-        sixth = np.dot(np.square(power, out=power), shares)
-        across = np.dot(squares, signal)
-        fourth = np.dot(np.square(squares, out=squares), shares)
+        second, third = mean(squares), mean(power := squares * x)
+        fourth = mean(np.multiply(power, x, out=power))
+        sixth = mean(np.multiply(power, squares, out=power))
         variance = np.array([second, fourth - second**2])
-        cubes = np.array([third, sixth - 3 * fourth * second + 2 * second**3])
-        z = np.array([along, across]) * np.sqrt(count / variance)
-        evidence = np.abs(_unskewed(z, skew * cubes / variance**1.5 / math.sqrt(count)))
-        # A constant says nothing, and the square of a column of two values nothing new.
-        evidence[0, second < 1e-12] = 0
-        evidence[1, ~(second * variance[1] - third**2 > 1e-6 * second * fourth)] = 0
-        # The false alarms are spent where most is at stake: a slope's variance changes with the
-        # noise by its column's skewness in the first test, and by its kurtosis in the second.
-        stakes = np.clip([third**2 / second**3, variance[1] / second**2], *_STAKES)
-        made = evidence > 0
+        skew = np.array([third, sixth - 3 * fourth * second + 2 * second**3]) / variance**1.5
+        made = np.array([second > 1e-9, second * variance[1] - third**2 > 1e-3 * second * fourth])
+        made[1] &= made[0]
+        stakes = np.clip([skew[0] ** 2, variance[1] / second**2], *_STAKES)
         stakes /= stakes.sum(where=made) / max(np.count_nonzero(made), 1)
-        evidence = np.sqrt(np.maximum(evidence**2 + 2 * np.log(stakes), 1e-9)) * made
-        evidence[:, -1] *= 1 - 1e-6  # Where a column says as much as the prediction, it is named.
-        return np.nan_to_num(evidence), np.nan_to_num(fourth / second**2, nan=np.inf)
+        tails = np.where(made[0], fourth / second**2, np.inf)
+        return cls(x, squares, variance, skew, made, stakes, tails)
 
 
 class _Sizes(NamedTuple):

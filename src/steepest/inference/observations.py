@@ -10,7 +10,7 @@ import numpy as np
 from steepest.objective.families import Family
 from steepest.objective.standardizer import Standardizer
 from steepest.rows.block import Block
-from steepest.rows.standardized import standardized_times
+from steepest.rows.standardized import standardized_images
 from steepest.types import Array
 
 
@@ -25,6 +25,8 @@ class Observed(NamedTuple):
     derivative: Array
     information: Array
     """The curvature that is expected at those scores, whatever target was drawn."""
+    moves: Array
+    """Outputs × directions × rows: how the scores change along some directions of θ."""
 
     @property
     def weight(self) -> Array:
@@ -44,19 +46,26 @@ class Observer:
     bandwidth: float = 0.0
     """For a loss with a kink: that of the kernel which spreads its curvature over the residuals."""
 
-    def parts(self, block: Block, width: int = 1) -> Iterator[Observed]:
-        """The block's rows that have weight, in parts that leave room for `width` values each."""
-        for part in block.parts(max(block.n_values // len(block), width, 1)):
+    def parts(self, block: Block, directions: Array | None = None) -> Iterator[Observed]:
+        """The block's rows that have weight, a few at a time."""
+        moves = len(self.theta) * (1 if directions is None else 1 + directions.shape[1])
+        for part in block.parts(max(block.n_values // len(block) + 1, moves)):
             if part.weight is not None and not part.weight.all():
                 part = part[np.flatnonzero(part.weight)]
             if len(part):
-                yield self.observe(part)
+                yield self.observe(part, directions)
 
-    def observe(self, part: Block) -> Observed:
-        z = standardized_times(self.frame, part, self.theta.T)
+    def observe(self, part: Block, directions: Array | None = None) -> Observed:
+        basis = self.theta[:, :, None]
+        if directions is not None:
+            basis = np.dstack([basis, directions.reshape(*self.theta.shape, -1)])
+        images = standardized_images(self.frame, part, np.hstack(list(basis)))
+        images = images.reshape(len(basis), -1, len(part))
+        z = np.ascontiguousarray(images[:, 0].T)
         if part.offset is not None:
             z += part.offset[:, None] / self.frame.y_scale
-        return Observed(part, *self.weights(part), z, *self._terms(self.frame.target(part.y), z))
+        terms = self._terms(self.frame.target(part.y), z)
+        return Observed(part, *self.weights(part), z, *terms, images[:, 1:])
 
     def weights(self, block: Block) -> tuple[Array, Array]:
         """Each row's repeats and importance."""

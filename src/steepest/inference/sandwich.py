@@ -5,7 +5,6 @@ rootᵀ·(importance·ℓ′·[1, x]). That keeps the digits of nearly collinear
 which absorbed effects were eliminated gives the gradient with those effects partialled out.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Self
@@ -14,17 +13,18 @@ import numpy as np
 
 from steepest.inference.observations import Observed, Observer
 from steepest.rows.block import Block
+from steepest.rows.labels import distinct
 from steepest.rows.standardized import (
     projected_gram,
     standardized_gram,
     standardized_lengths,
-    standardized_times,
 )
 from steepest.rows.threads import add
 from steepest.types import Array
 
 # A row whose leverage is this near 1 is fitted exactly, and its residual is rounding.
 _SATURATED = 1e-7
+_GRADIENTS_HELD = 2**20
 
 
 @dataclass(frozen=True)
@@ -42,39 +42,36 @@ class Sandwich:
         if block.X.sparse and len(self.observer.theta) == 1:
             return self._by_gram(jackknife, block)
         total = None
-        for seen, moves in self._whitened(block):
+        for seen in self.observer.parts(block, self.root):
             derivative, saturated, lacking = seen.derivative, 0, None
             if jackknife:
-                derivative, saturated, lacking = self._left_out(seen, _products(moves))
-            gradients = _gradients(derivative, moves, seen.importance * np.sqrt(seen.repeats))
+                derivative, saturated, lacking = self._left_out(seen, _products(seen.moves))
+            gradients = _gradients(derivative, seen.moves, seen.importance * np.sqrt(seen.repeats))
             total = add(total, (np.dot(gradients.T, gradients), saturated, lacking))
         return total
 
     def clustered(self, block: Block) -> "tuple[ClusterSums, ...] | None":
         """For each way of clustering and, if there are two, for their intersections."""
-        found: list[list[ClusterSums]] = []
-        for seen, moves in self._whitened(block):
-            assert seen.part.cluster is not None
-            ways = list(seen.part.cluster.T.astype(np.int64))
-            ways += [ways[0] << 32 | ways[1]] if len(ways) == 2 else []
-            gradients = _gradients(seen.derivative, moves, seen.weight)
-            found.append([ClusterSums.of(ids, gradients) for ids in ways])
-        return tuple(reduce(add, way) for way in zip(*found, strict=True)) or None
+        total = None
+        # Parts as small as the cache would each hold few rows of many clusters.
+        for piece in block.split(len(block) * self.root.shape[1] // _GRADIENTS_HELD):
+            ids, gradients, done = [], np.empty((len(piece), self.root.shape[1])), 0
+            for seen in self.observer.parts(piece, self.root):
+                ids.append(np.asarray(seen.part.cluster))
+                start, done = done, done + len(seen.part)
+                gradients[start:done] = _gradients(seen.derivative, seen.moves, seen.weight)
+            if ids:
+                ways = list(np.concatenate(ids).T.astype(np.int64))
+                ways += [ways[0] << 32 | ways[1]] if len(ways) == 2 else []
+                total = add(total, tuple(ClusterSums.of(way, gradients[:done]) for way in ways))
+        return total
 
     def serial(self, lags: int, block: Block) -> "Windows | None":
         gradients = (
-            Windows.of(_gradients(seen.derivative, moves, seen.weight), lags)
-            for seen, moves in self._whitened(block)
+            Windows.of(_gradients(seen.derivative, seen.moves, seen.weight), lags)
+            for seen in self.observer.parts(block, self.root)
         )
         return reduce(add, gradients, None)
-
-    def _whitened(self, block: Block) -> Iterator[tuple[Observed, Array]]:
-        """Parts of the block, each with [1, x]·root as outputs × rows × the root's columns."""
-        frame, (outputs, width) = self.observer.frame, self.observer.theta.shape
-        roots = self.root.reshape(outputs, width, -1)
-        for seen in self.observer.parts(block, roots[:, 0].size):
-            moves = [standardized_times(frame, seen.part, root) for root in roots]
-            yield seen, np.stack(moves) if outputs > 1 else moves[0][None]
 
     def _by_gram(self, jackknife: bool, block: Block) -> tuple | None:
         """Sparse rows stay sparse if the root is applied to their sum instead."""
@@ -113,13 +110,13 @@ class Sandwich:
 
 def _products(moves: Array) -> Array:
     """Rows × outputs × outputs: each row's inner products of its moves."""
-    return np.einsum("kir,lir->ikl", moves, moves)
+    return np.einsum("kri,lri->ikl", moves, moves)
 
 
 def _gradients(derivative: Array, moves: Array, weight: Array) -> Array:
     """Rows × the root's columns. It overwrites `moves`."""
-    moves *= (derivative * weight[:, None]).T[:, :, None]
-    return moves[0] if len(moves) == 1 else moves.sum(axis=0)
+    moves *= (derivative.T * weight)[:, None]
+    return (moves[0] if len(moves) == 1 else moves.sum(axis=0)).T
 
 
 @dataclass(frozen=True)
@@ -133,9 +130,9 @@ class ClusterSums:
     def of(cls, ids: Array, gradients: Array) -> Self:
         from scipy.sparse import csc_array
 
-        distinct, place = np.unique(ids, return_inverse=True)
-        members = csc_array((np.ones(len(ids)), place, np.arange(len(ids) + 1)))
-        return cls([(distinct, members @ gradients)])
+        clusters, place = distinct(ids, "clusters")
+        members = csc_array((np.ones(len(ids)), place.astype(np.intp), np.arange(len(ids) + 1)))
+        return cls([(clusters, members @ gradients)])
 
     def __add__(self, other: Self) -> Self:
         both = type(self)(self.pieces + other.pieces)
@@ -144,7 +141,7 @@ class ClusterSums:
 
     def sums(self) -> Array:
         """Clusters × the root's columns."""
-        return self._merged().pieces[0][1]
+        return (self._merged() if self.pieces[1:] else self).pieces[0][1]
 
     def _merged(self) -> Self:
         return self.of(*map(np.concatenate, zip(*self.pieces, strict=True)))

@@ -40,7 +40,7 @@ def distinct(labels: Array, name: str) -> tuple[Array, Array]:
         refuse_non_finite(labels, name)
     elif labels.dtype.kind in "mM" and (missing := np.isnat(labels)).any():
         raise ValueError(f"{name} has no label at row {missing.argmax()}: it holds NaT.")
-    return _two_numbers(labels) or _sorted(labels, name)
+    return _two_numbers(labels) or _counted(labels) or _sorted(labels, name)
 
 
 def _two_numbers(y: Array) -> tuple[Array, Array] | None:
@@ -50,6 +50,15 @@ def _two_numbers(y: Array) -> tuple[Array, Array] | None:
     ends = np.array([y.min(), y.max()])
     high = y == ends[1]
     return (ends, high) if ends[0] != ends[1] and (high | (y == ends[0])).all() else None
+
+
+def _counted(y: Array) -> tuple[Array, Array] | None:
+    """Whole numbers that are not much larger than their count need no sort either."""
+    if y.dtype.kind not in "iu" or y.min() < 0 or y.max() > 8 * len(y):
+        return None
+    present = np.zeros(int(y.max()) + 1, bool)
+    present[y] = True
+    return np.flatnonzero(present).astype(y.dtype), (np.cumsum(present) - 1).take(y)
 
 
 def _sorted(y: Array, name: str) -> tuple[Array, Array]:

@@ -80,6 +80,15 @@ def standardized_times(frame: Standardizer, part: Block, basis: Array) -> Array:
     return image
 
 
+def standardized_images(frame: Standardizer, part: Block, basis: Array) -> Array:
+    """The transpose of `standardized_times`, in which each of the basis' images is one run."""
+    if part.X.sparse:
+        return standardized_times(frame, part, basis).T
+    folded = Folding(frame, False).fold(basis.T)
+    images = [np.dot(folded, tile.T) for _, tile in part.X.tiles(frame.x_mean, None, None)]
+    return np.hstack(images) if images[1:] else images[0]
+
+
 def standardized_lengths(frame: Standardizer, block: Block, basis: Array) -> Array:
     """The squared length of each row of A·basis, for sparse rows."""
     folding = Folding(frame, block.X.sparse)

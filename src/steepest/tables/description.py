@@ -11,6 +11,7 @@ from steepest.objective.families import Family
 from steepest.rows.block import Block
 from steepest.scoring.curves import Curves
 from steepest.tables import names
+from steepest.tables.clustering import cluster_numbers
 from steepest.tables.columns.notation import NUMBER, TEXT, Notation
 from steepest.tables.columns.offset import Offset, require
 from steepest.tables.columns.reader import Reader
@@ -171,4 +172,6 @@ class Table(msgspec.Struct):
     def block(self, batch: pl.DataFrame, family: Family, start: int = 0) -> Block:
         """Return labelled rows as numbers."""
         X, offset = self.encoding.matrix(batch), self.offset.values(batch)
-        return Block(X, *self.outcomes(batch, family), start, offset=offset)
+        return Block(
+            X, *self.outcomes(batch, family), start, offset=offset, cluster=cluster_numbers(batch)
+        )

@@ -16,6 +16,7 @@ from steepest.rows.base import Rows
 from steepest.rows.block import Block
 from steepest.settings import Descent, Direct
 from steepest.tables.baseline import baseline_intercept
+from steepest.tables.clustering import with_clusters
 from steepest.tables.columns.notation import Notation
 from steepest.tables.columns.survey import Survey
 from steepest.tables.columns.target import Target
@@ -94,13 +95,15 @@ class Trainer:
         table = Table(target, encoding, chosen.weight, self.intake.positions, offset=chosen.offset)
         table.decision = Decision.of(self.options, target, settings.family)
         self.status(stage, None)
-        with batches.rows(table, settings, survey.rows) as rows:
+        clusters = chosen.cluster if final else []
+        with with_clusters(batches, clusters).rows(table, settings, survey.rows) as rows:
             problem = Problem(
                 rows,
                 settings,
                 tuple(encoding.features),
                 np.array(target.classes) if classifies else None,
                 partial(self._progress, stage, getattr(settings, "max_epochs", None)),
+                clustered=bool(clusters),
                 shows_errors=final,
                 categories=encoding.categories,
             )
