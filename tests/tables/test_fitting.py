@@ -101,8 +101,8 @@ def test_least_squares_beyond_the_budget_stores_its_rows_once(options, sorted_by
 
 
 def test_short_words_count_against_the_budget_as_much_as_they_take(opened):
-    # 60 kB of room: the letters take 6 kB, and Arrow's 16 bytes for each cell 96 kB.
-    table = pl.DataFrame({"x": list("ab") * 1500, "y": list("abb") * 1000})
+    # 36 kB for typed rows: the letters and the codes take 14 kB, and Arrow's 16 bytes a word 48 kB.
+    table = pl.DataFrame({"x": list(map("w{:x}".format, range(3000))), "y": list("abb") * 1000})
     with intake.read(table, Options(target="y", memory="600KB"), Log(), lambda *_: None):
         assert len(opened) == 1
 

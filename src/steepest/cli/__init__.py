@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from steepest.cli import diagnose, fit, learn, predict, score, show
+from steepest.cli import diagnose, export, fit, learn, predict, score, show
 from steepest.cli.terminal import BAD_INPUT, FIT_FAILED, PIPE_CLOSED, tell
 from steepest.errors import DivergenceError
 
@@ -25,7 +25,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (fit.fit, predict.predict, score.score, show.show, learn.learn, diagnose.diagnose):
+for command in (
+    fit.fit,
+    predict.predict,
+    score.score,
+    show.show,
+    export.export,
+    learn.learn,
+    diagnose.diagnose,
+):
     app.command()(command)
 
 

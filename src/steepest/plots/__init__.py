@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from steepest.plots.descent import loss as loss
     from steepest.plots.descent import mistakes as mistakes
     from steepest.plots.descent import parameters as parameters
+    from steepest.plots.effects import effect as effect
     from steepest.plots.fitted import coefficients as coefficients
     from steepest.plots.fitted import penalty_path as penalty_path
     from steepest.plots.rates import sweep as sweep
@@ -35,6 +36,7 @@ _NAMES = {
     "contours": ("paths",),
     "curves": ("calibration", "precision_recall", "roc"),
     "descent": ("gradient_norm", "loss", "mistakes", "parameters"),
+    "effects": ("effect",),
     "fitted": ("coefficients", "penalty_path"),
     "rates": ("sweep",),
     "regression": ("predicted", "residuals"),

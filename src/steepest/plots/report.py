@@ -16,6 +16,7 @@ from steepest import plots
 from steepest.markup import render
 from steepest.plots import style
 from steepest.plots.descent import by_epoch
+from steepest.plots.effects import drawn_terms
 from steepest.plots.fitted import confusion_counts
 from steepest.rows.block import Block
 from steepest.scoring.classes import ClassScores
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 _MOST_POINTS = 2000  # in a scatter plot
 # The mean of rare counts in a tenth of the rows takes many more, which must still fit in memory.
 _ROWS_GROUPED, _MOST_COLUMNS_GROUPED = 30_000, 400
+_MOST_TERMS = 12  # with a picture each
 # Of the axes: small enough that their labels can still be read on a phone.
 _SIZE = (4.0, 2.9)
 # Text stays text, so the browser's fonts supply every script. A fixed salt makes pages repeatable.
@@ -94,6 +96,7 @@ def _of_fit(fitted: TableModel, sample: Block | None) -> Iterator[Picture]:
     yield Picture(
         "Effects", "In raw units." if raw else caption, partial(plots.coefficients, model)
     )
+    yield from _of_terms(fitted)
     if sample is not None:
         some = f"{len(sample):,} training rows."
         if model.classes is None:
@@ -149,6 +152,19 @@ def sample_size(fitted: TableModel) -> int:
     model = fitted.model
     grouped = own_score(model.settings.family) and model.n_columns <= _MOST_COLUMNS_GROUPED
     return _ROWS_GROUPED if grouped else _MOST_POINTS
+
+
+def _of_terms(fitted: TableModel) -> Iterator[Picture]:
+    """A formula's terms, the largest first. Plain columns show well enough among the effects."""
+    model, encoding = fitted.model, fitted.table.encoding
+    terms = drawn_terms(encoding)
+    if len(model.coef) > 1 or all(term.sources == [term.name] for term in terms):
+        return
+    sizes = np.abs(model.coef[0] * model.frame.x_scale)
+    terms.sort(key=lambda term: -sizes[encoding.spans[term.name]].max())
+    caption = "Compared with the average row, and with a 95% interval where there is one."
+    for term in terms[:_MOST_TERMS]:
+        yield Picture(term.name, caption, partial(plots.effect, fitted, term.name))
 
 
 def _of_diagnosis(found: "Diagnosis") -> Iterator[Picture]:

@@ -31,6 +31,7 @@ from steepest.tables.options import Reading
 from steepest.tables.overview import WHOLE, Overview, model_html, references
 from steepest.tables.scorer import interval, scored, unseen_notes
 from steepest.tables.scores import Scores, Sums
+from steepest.tables.serving.service import Service
 from steepest.tables.terms.levels import Levels
 from steepest.types import Array
 
@@ -180,9 +181,28 @@ class TableModel:
 
     def predict_proba(self, source: Source, **reading: Any) -> Array:
         """Probabilities, with a row for each row and a column for each of `classes_`."""
-        if not self._gives_probabilities:
-            raise ValueError("Only a model fitted with the logistic loss gives probabilities.")
+        self._require_probabilities()
         return self._collect(source, reading).drop("prediction").to_numpy(writable=True)
+
+    def predict_one(self, record: Any) -> Any:
+        """The amount or the class for one record: a dict, or a row of a pandas frame."""
+        prediction, notes = self._service.prediction(record)
+        _warn(self._doubts + notes, depth=3)
+        return prediction
+
+    def predict_proba_one(self, record: Any) -> Array:
+        """One record's probability for each of `classes_`."""
+        self._require_probabilities()
+        probabilities, notes = self._service.probabilities(record)
+        _warn(self._doubts + notes, depth=3)
+        return probabilities
+
+    def to_sql(self, dialect: str = "duckdb") -> str:
+        """One expression for "duckdb", "sqlite" or "postgres" that gives a row's prediction.
+
+        For two classes it gives the probability of the positive one, if the loss has any.
+        """
+        return self._service.sql(dialect)
 
     def predict_interval(
         self, source: Source, level: float = 0.95, **reading: Any
@@ -295,15 +315,23 @@ class TableModel:
 
     def _prepared(self, batches: Iterator[pl.DataFrame], reader: Reader) -> Iterator[pl.DataFrame]:
         """The batches as this model takes them. Notes what its answers are to be read with."""
-        if self.loaded and self.report_.warning:
-            reader.log.notes.append(f"This model did not converge. {self.report_.warning}")
+        reader.log.notes.extend(self._doubts)
         if self.table.target.prior is None and reader.sheet.target:  # an estimator's, on LIBSVM
             return libsvm.counted_from_one(batches, self.model.n_columns, reader.log.read)
         return batches
 
+    @cached_property
+    def _service(self) -> Service:
+        return Service(self.model, self.table)
+
     @property
-    def _gives_probabilities(self) -> bool:
-        return self.model.settings.family.has_probabilities
+    def _doubts(self) -> list[str]:
+        warning = self.loaded and self.report_.warning
+        return [f"This model did not converge. {warning}"] if warning else []
+
+    def _require_probabilities(self) -> None:
+        if not self.model.settings.family.has_probabilities:
+            raise ValueError("Only a model fitted with the logistic loss gives probabilities.")
 
 
 def _warn(notes: list[str], depth: int) -> None:

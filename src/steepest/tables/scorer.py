@@ -17,11 +17,7 @@ def scored(
     model: Model, table: Table, batches: Iterable[pl.DataFrame], counts: Counter[str]
 ) -> Iterator[tuple[pl.DataFrame, Array]]:
     """Yield parts of the batches with their scores. Count the rows that hold the unseen."""
-    if model.classes is not None and len(model.classes) == 1:
-        raise ValueError(
-            f"The model has seen only one class, {model.classes.tolist()[0]!r}, so it cannot "
-            "predict yet. Give it rows of another with `steepest learn --resume`."
-        )
+    require_classes(model)
     encoding = table.encoding
     for batch in batches:
         for part in encoding.parts(batch):
@@ -30,6 +26,15 @@ def scored(
                 counts[term.name] += int(np.count_nonzero(rows))
                 scores[rows] += effects
             yield part, scores
+
+
+def require_classes(model: Model) -> None:
+    """Refuse a classifier that has nothing to choose from."""
+    if model.classes is not None and len(model.classes) == 1:
+        raise ValueError(
+            f"The model has seen only one class, {model.classes.tolist()[0]!r}, so it cannot "
+            "predict yet. Give it rows of another with `steepest learn --resume`."
+        )
 
 
 def unseen_notes(encoding: Encoding, counts: Counter[str]) -> list[str]:

@@ -65,6 +65,12 @@ def test_totals_are_found_across_batches(layout, stored_as, least_squares):
     check(stored_as("csv", pl.concat(LAYOUTS[layout](shops(900)))), shops(900), least_squares)
 
 
+@pytest.mark.parametrize("layout", ["on top", "subtotals", "headings"])
+@pytest.mark.parametrize("rows", [5000, 9000])
+def test_totals_are_found_in_a_long_batch(layout, rows, least_squares):
+    check(pl.concat(LAYOUTS[layout](shops(rows))), shops(rows), least_squares)
+
+
 def test_the_label_of_a_subtotal_is_no_stray_word(write):
     rows = ["2001,3,10", "2002,5,13", "2003,4,17", "Together,12,40", "2004,9,21", "2005,6,20"]
     path = write("\n".join(["year,rain,crop", *rows, "Together,15,41", "2006,2,22"]))

@@ -4,6 +4,8 @@ It is an Enum of the batch's own levels, or whole numbers, or text if nearly eve
 Cast to text, each gives the levels.
 """
 
+import re
+
 import numpy as np
 import polars as pl
 
@@ -12,6 +14,9 @@ from steepest.types import Array
 
 # Whole numbers or a dictionary's codes index an array if they span no more than this.
 MOST_SPAN = 2**22
+SPARSEST = 16  # and no more than this many for each row
+FEW = 500  # levels take Python less time to look at than a call into Polars takes to start
+_PLAIN = re.compile(r"(?!(?i:true|false)$|.*\.0+$)[!-~]+( [!-~]+)*|true|false")
 
 
 def as_levels(cells: pl.Series) -> pl.Series:
@@ -21,14 +26,20 @@ def as_levels(cells: pl.Series) -> pl.Series:
     elif cells.dtype.is_integer():
         return cells
     spellings, codes = factorized(cells)
-    level = pl.first().str.strip_chars(BLANKS).replace(list(MISSING), None)
-    level = level.str.normalize("NFC").str.replace_all(r"\s+", " ")
-    level = level.str.replace(r"^(-?\d+)\.0+$", "$1")
-    level = level.str.replace(r"(?i)^true$", "true").str.replace(r"(?i)^false$", "false")
-    levels = spellings.alias("").to_frame().select(level).to_series()
-    return (
-        cells if cells.dtype == pl.Enum and levels.equals(spellings) else _gathered(levels, codes)
-    )
+    few = len(spellings) <= FEW
+    if few and all(map(_is_plain, spellings.to_list())):
+        levels = spellings
+    else:
+        level = pl.first().str.strip_chars(BLANKS).replace(list(MISSING), None)
+        level = level.str.normalize("NFC").str.replace_all(r"\s+", " ")
+        level = level.str.replace(r"^(-?\d+)\.0+$", "$1")
+        level = level.str.replace(r"(?i)^true$", "true").str.replace(r"(?i)^false$", "false")
+        levels = spellings.alias("").to_frame().select(level).to_series()
+    if cells.dtype == pl.Enum and levels.equals(spellings):
+        return cells
+    if 2 * len(levels) <= len(codes):
+        levels = levels.cast(pl.Enum(levels.drop_nulls().unique(maintain_order=True)))
+    return levels.gather(codes)
 
 
 def factorized(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -49,27 +60,32 @@ def factorized(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     return cells.drop_nulls().gather(found).cast(pl.String), codes
 
 
-def weights_of(values: pl.Series, weights: Array | None) -> pl.DataFrame:
-    """Return each `level` of values that have no gaps, and its `weight`."""
+def weights_of(values: pl.Series, weights: Array | None) -> tuple[pl.Series, Array]:
+    """Return the levels of values that have no gaps, and their weights. Some may be 0."""
     if isinstance(values.dtype, pl.Enum):
-        sums = np.bincount(values.to_physical().to_numpy(), weights)
-        present = np.flatnonzero(sums)
-        levels = values.dtype.categories.gather(present)
-        return pl.DataFrame({"level": levels, "weight": sums[present].astype(float)})
-    if values.dtype.is_integer():
-        found, inverse = _unique(values.to_numpy())
-        sums = np.bincount(inverse, weights).astype(float)
-        return pl.DataFrame({"level": values.gather(found), "weight": sums})
+        levels, codes = values.dtype.categories, values.to_physical().to_numpy()
+        return levels, np.bincount(codes, weights, len(levels))
+    if values.dtype.is_integer() and len(keys := values.to_numpy()):
+        least, greatest = int(keys.min()), int(keys.max())
+        if greatest - least <= min(MOST_SPAN, SPARSEST * len(keys)) and greatest < 2**63:
+            sums = np.bincount(np.subtract(keys, least, dtype=np.int64, casting="unsafe"), weights)
+            present = np.flatnonzero(sums)
+            return pl.Series(least + present), sums[present]
+    if values.dtype == pl.Float64 and weights is None:
+        distinct, counts = np.unique(values.to_numpy(), return_counts=True)
+        return pl.Series(distinct), counts
     each = np.ones(len(values)) if weights is None else weights
-    rows = pl.DataFrame({"level": values, "weight": each})
-    return rows.group_by("level", maintain_order=True).sum()
+    totals = pl.DataFrame({"level": values, "weight": each}).group_by("level", maintain_order=True)
+    levels, summed = totals.sum()
+    # Text points into the buffers of its whole batch, and would keep them alive. This copies it.
+    return levels + "" if levels.dtype == pl.String else levels, summed.to_numpy()
 
 
-def looked_up(table: Array, codes: pl.Series, gap: int) -> Array:
-    """Return the entry of `table` for each code, and `gap` for a null."""
-    if not codes.has_nulls():
-        return table.take(codes.to_numpy())
-    return np.append(table, gap).take(codes.cast(pl.Int64).fill_null(-1).to_numpy())
+def looked_up(table: Array, codes: pl.Series) -> Array:
+    """Return the entry of `table` for each code, and its last for a null."""
+    return table.take(
+        (codes.cast(pl.Int64).fill_null(-1) if codes.has_nulls() else codes).to_numpy()
+    )
 
 
 def _unique(keys: Array) -> tuple[Array, Array]:
@@ -88,7 +104,6 @@ def _unique(keys: Array) -> tuple[Array, Array]:
     return rows[present], (np.cumsum(present, dtype=np.int32) - 1).take(offsets)
 
 
-def _gathered(levels: pl.Series, codes: pl.Series) -> pl.Series:
-    if 2 * len(levels) <= len(codes):
-        levels = levels.cast(pl.Enum(levels.drop_nulls().unique(maintain_order=True)))
-    return levels.gather(codes)
+def _is_plain(word: str) -> bool:
+    """Whether a word is surely a level as it stands."""
+    return bool(_PLAIN.fullmatch(word)) and word not in MISSING

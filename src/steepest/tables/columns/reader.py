@@ -65,6 +65,9 @@ class Reader:
         for sheet in chain([self.sheet], self._sheets):
             self.sheet, rows, sheet.keeps_empty_rows = sheet, 0, self._every_row
             sources = dict(zip(wanted, sheet.find(wanted.values()), strict=True))
+            for name in (at for at in sources.values() if self._every_row and at in sheet.lacking):
+                place = sheet.place(sheet.lacking[name])
+                raise ValueError(f"{place} has no {name!r}. For a missing value, give None.")
             kept = sheet.find(keep)
             parser = Parser(sheet, self._reading, kinds, sources, frozenset(kept))
             for cells in sheet.batches:

@@ -149,9 +149,7 @@ class Review(Generic[Rows]):
     def _rare_spellings(self) -> dict[str, Callable]:
         changes: dict[str, Callable] = {}
         for name in self._of_kind("text"):
-            if (levels := self.survey.tallies[name].levels) is None:
-                continue
-            alike = spellings.alike(levels)
+            alike = spellings.alike(self.survey.tallies[name])
             joins = {} if self.chosen.keep_spellings else spellings.joins(alike)
             if joins:
                 changes[name] = partial(spellings.joined, joins)

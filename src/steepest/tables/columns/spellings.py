@@ -5,6 +5,8 @@ from collections.abc import Mapping
 import polars as pl
 
 from steepest.tables import names
+from steepest.tables.columns.levels import FEW
+from steepest.tables.columns.survey import Tally
 
 # A spelling is rare if the usual one is this many times as frequent ...
 RARER = 5
@@ -12,12 +14,15 @@ RARER = 5
 RARE_ROWS, RARE_SHARE = 10, 0.05
 
 
-def alike(levels: pl.DataFrame) -> list[dict[str, float]]:
+def alike(tally: Tally) -> list[dict[str, float]]:
     """Return each group of spellings with their weights, the most frequent first."""
-    rough = pl.col("level").str.normalize("NFKC").str.to_uppercase().str.strip_chars_end(".")
-    rough = rough.str.strip_chars_start("0")
+    if tally.counts is None or (levels := tally.counts.frame)["level"].dtype != pl.String:
+        return []
+    if levels.height > FEW:
+        rough = pl.col("level").str.normalize("NFKC").str.to_uppercase().str.strip_chars_end(".")
+        levels = levels.filter(rough.str.strip_chars_start("0").is_duplicated())
     groups: dict[str, dict[str, float]] = {}
-    for level, weight in levels.filter(rough.is_duplicated()).sort("level").iter_rows():
+    for level, weight in sorted(levels.iter_rows()):
         groups.setdefault(names.gist(level), {})[level] = weight
     ranked = (sorted(group.items(), key=lambda item: -item[1]) for group in groups.values())
     return [dict(group) for group in ranked if len(group) > 1]

@@ -21,44 +21,52 @@ SKETCH_SIZE = 2**14  # estimates a count of distinct values to within 0.8%
 
 @dataclass(frozen=True)
 class Counts:
-    """Each `level` and its `weight`, in parts that are merged once they outgrow the first."""
+    """Levels and their weights, in parts that are merged once they outgrow the first."""
 
-    parts: tuple[pl.DataFrame, ...]
+    parts: tuple[tuple[pl.Series, Array], ...]
     most: int | None = None
     """If given, merging keeps only so many of the heaviest."""
 
     @classmethod
     def of(cls, values: pl.Series, weights: Array | None, most: int | None = None) -> "Counts":
-        return cls((_compact(weights_of(values, weights)),), most)
+        return cls((weights_of(values, weights),), most)
 
     def __add__(self, other: "Counts") -> "Counts":
-        parts = self.parts + other.parts
-        if sum(part.height for part in parts[1:]) < parts[0].height:
+        (levels, weights), *rest = parts = self.parts + other.parts
+        if len(rest) == 1 and levels.equals(rest[0][0], check_dtypes=True):
+            return Counts(((levels, weights + rest[0][1]),), self.most)
+        if sum(len(each) for _, each in rest) < len(weights):
             return Counts(parts, self.most)
-        whole = _merged(parts)
-        return Counts((whole.top_k(self.most, by="weight") if self.most else whole,), self.most)
+        levels, weights = _merged(parts)
+        if self.most and len(weights) > self.most:
+            heaviest = np.argpartition(-weights, self.most)[: self.most]
+            levels, weights = levels.gather(heaviest), weights[heaviest]
+        return Counts(((levels, weights),), self.most)
 
     @cached_property
     def frame(self) -> pl.DataFrame:
-        return _merged(self.parts) if self.parts[1:] else self.parts[0]
+        """Each `level` and its `weight`."""
+        levels, weights = _merged(self.parts) if self.parts[1:] else self.parts[0]
+        frame = pl.DataFrame({"level": levels, "weight": weights.astype(float)})
+        return frame if weights.all() else frame.filter(weights > 0)
 
     @cached_property
     def as_text(self) -> pl.DataFrame:
-        return self.frame.cast({"level": pl.String})
+        levels, weights = self.frame
+        return pl.DataFrame([levels.cast(pl.String), weights])
 
     def exceed(self, brief: bool) -> bool:
         """Whether there are surely too many to keep."""
-        first = self.parts[0]
-        if first["level"].dtype == pl.Float64:
-            return first.height > MAX_CLASSES
-        if first["level"].dtype != pl.String:  # whole numbers are levels only where that is sure
-            return False
-        size = first.estimated_size() + _BYTES_OF_A_LEVEL * first.height
-        return first.height > MAX_LEVELS or (brief and size > BRIEF_BYTES)
+        levels, weights = self.parts[0]
+        count = int(np.count_nonzero(weights))
+        if levels.dtype != pl.String:  # whole numbers are levels only where that is sure
+            return levels.dtype == pl.Float64 and count > MAX_CLASSES
+        size = levels.estimated_size() + _BYTES_OF_A_LEVEL * len(levels)
+        return count > MAX_LEVELS or (brief and size > BRIEF_BYTES)
 
     def sketch(self) -> Array:
         """The smallest hashes of the levels (k minimum values, Bar-Yossef and others, 2002)."""
-        return _smallest(*(part["level"].cast(pl.String).hash().to_numpy() for part in self.parts))
+        return _smallest(self.as_text["level"].hash().to_numpy())
 
 
 @dataclass(frozen=True)
@@ -69,7 +77,7 @@ class Tally:
     """Rows that have a value; for a sparse column, values."""
     weight: float = 0.0
     mean: float = 0.0
-    """Of text, the mean length."""
+    """Of text, about the mean length of a level."""
     low: float = math.inf
     high: float = -math.inf
     counts: Counts | None = None
@@ -188,10 +196,8 @@ def tally(values: pl.Series, weights: Array | None, is_target: bool = False) -> 
         return Tally(count, weight, counts=Counts.of(values, weights))
     if values.dtype != pl.Float64:
         counts = Counts.of(values, weights)
-        levels, shares = counts.frame["level"], counts.frame["weight"].to_numpy() / weight
-        return Tally(
-            count, weight, float(levels.str.len_bytes().to_numpy() @ shares), counts=counts
-        )
+        [(levels, _)] = counts.parts
+        return Tally(count, weight, levels.estimated_size() / len(levels), counts=counts)
     numbers = values.to_numpy()
     few = is_target and len(np.unique(numbers[: 2 * MAX_CLASSES])) <= MAX_CLASSES
     return Tally(
@@ -204,16 +210,11 @@ def tally(values: pl.Series, weights: Array | None, is_target: bool = False) -> 
     )
 
 
-def _merged(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    rows = pl.concat(parts, how="vertical_relaxed")
-    return _compact(weights_of(rows["level"], rows["weight"].to_numpy()))
-
-
-def _compact(totals: pl.DataFrame) -> pl.DataFrame:
-    if totals["level"].dtype != pl.String:
-        return totals
-    # Text points into the buffers of its whole batch, and would keep them alive. This copies it.
-    return totals.with_columns(totals["level"] + "")
+def _merged(parts: Iterable[tuple[pl.Series, Array]]) -> tuple[pl.Series, Array]:
+    levels, weights = zip(*parts, strict=True)
+    if len({each.dtype for each in levels}) > 1:
+        levels = tuple(each.cast(pl.String) for each in levels)
+    return weights_of(pl.concat(levels, rechunk=True), np.concatenate(weights))
 
 
 def _smallest(*hashes: Array) -> Array:

@@ -30,6 +30,7 @@ LABEL = 0.02  # the chance that a row of data has a word such as "Total", or a w
 
 OUTSIZED = 10  # times any other value: such a row may be the total of rows that are yet to come
 _FIRST_WINDOW = 64  # rows searched for the next subtotal; then four times as many, and so on
+_HEAD_ROWS = 2000
 _SAMPLE_ROWS = 1000  # show how far apart a column's values lie
 _PLACES_NAMED = 3
 _LEVELS_BACK = 256  # a total of subtotals reaches back over at most this many, or over all
@@ -83,11 +84,11 @@ class Totals:
         opens, self._sheet = sheet is not self._sheet, sheet
         columns = [_floats(batch.get_column(name)) for name in self._columns]
         if opens:
-            self._runs = self._runs.restarted()
-        elif self._runs.added is None and (_magnitudes(columns) <= self._largest).all():
+            self._runs, self._largest = self._runs.restarted(), _ordinary_size(batch, columns)
+        if self._runs.added is None and (_magnitudes(columns) < self._largest).all():
             self._runs.sums = self._runs.sums + [values.sum() for values in columns]
             return batch
-        X = np.array([values.fill_null(0).to_numpy() for values in columns]).T
+        X = _matrix(columns)
         table = _Table(X, lambda row: _is_labelled(batch, row))
         totals, self._runs = table.totals_below(self._runs)
         if opens and not totals:
@@ -119,8 +120,8 @@ class Totals:
         own, place = sizes[row].copy(), sheet.place(batch[LINE][row])
         sizes[row] = 0
         others = sizes.max(axis=0)
-        self._largest = OUTSIZED * others
-        outsized = np.count_nonzero((own > self._largest) & (others > 0))
+        self._largest = _limit(others)
+        outsized = np.count_nonzero(own > self._largest)
         # In a column that doubles, as 1, 2, 4, 8 does, the largest is nearly the sum of the rest.
         sums = np.where(_near(2 * others, own), 0, table.X.sum(axis=0) - table.X[row])
         if table.is_total(row, sums):
@@ -194,7 +195,7 @@ class _Table:
         if (np.abs(self.X[0]) >= np.abs(self.X).max(axis=0)).sum() >= min(2, len(nothing)):
             origins[()] = begun + self.X[0]  # the first row may be the grand total
         for origin in origins.values():
-            for row, sums, _ in self._links(0, runs.sums - origin, None):
+            for row, sums, _ in self.links(0, runs.sums - origin, None):
                 added = _near(self.X[row], sums)
                 trial = _Runs(runs.sums, [origin], runs.openings, added)
                 rows, after, chance = self._chain(trial, row)
@@ -214,7 +215,7 @@ class _Table:
             link = None
             if not carried.any() and (rows or not first):
                 link = self._total_of_runs(start, runs)
-            links = (each for each in self._links(start, carried, runs.added) if each[0] >= first)
+            links = (each for each in self.links(start, carried, runs.added) if each[0] >= first)
             if not (link := link or next(links, None)):
                 break
             row, _, chance = link
@@ -234,7 +235,7 @@ class _Table:
         chance = self._chance(row, sums, slice(row, row + 1)) if fits else 1.0
         return (row, sums, chance) if chance <= ALONE else None
 
-    def _links(self, start: int, carried: Array, added: Array | None) -> Iterator[_Link]:
+    def links(self, start: int, carried: Array, added: Array | None) -> Iterator[_Link]:
         """Yield each row that may sum `carried` and the rows from `start`."""
         done, size = 0, _FIRST_WINDOW
         while start + done < len(self.X):
@@ -270,6 +271,27 @@ class _Table:
             return chance * LABEL
         lonely = len(witnesses) == 1 < np.count_nonzero(x)
         return 1.0 if lonely and chance > ONE_COLUMN else chance
+
+
+def _ordinary_size(batch: pl.DataFrame, columns: list[pl.Series]) -> Array:
+    """Return the size below which no row of a long batch is a total; 0 if its head has doubts.
+
+    A total of more rows than the head has is outsized.
+    """
+    if batch.height <= 2 * _HEAD_ROWS:
+        return np.zeros(len(columns))
+    X = _matrix([values.head(_HEAD_ROWS) for values in columns])
+    heading = _near(X[0], X[1:].cumsum(axis=0)[1:]).sum(axis=1).max() >= min(2, len(columns))
+    links = _Table(X, lambda row: _is_labelled(batch, row)).links(0, 0 * X[0], None)
+    return np.zeros(len(columns)) if heading or any(links) else _limit(np.abs(X[2:]).max(axis=0))
+
+
+def _limit(largest: Array) -> Array:
+    return np.where(largest > 0, OUTSIZED * largest, np.inf)
+
+
+def _matrix(columns: list[pl.Series]) -> Array:
+    return np.array([values.fill_null(0).to_numpy() for values in columns]).T
 
 
 def _near(values: Array, sums: Array) -> Array:

@@ -9,6 +9,9 @@ import polars as pl
 from steepest.tables import names
 from steepest.tables.formats.sheet import Sheet, numbered_parts, rows_per_batch
 
+# A frame's batches are views, and each costs some calls into Polars for every column.
+BATCHES_AT_ONCE = 8
+
 
 def is_frame(source: Any) -> bool:
     """Say whether a source is a table of any library, without importing one."""
@@ -24,7 +27,7 @@ def read(frame: Any, name: str = "the frame") -> Sheet:
     columns = names.tidy(frame.columns)
     pairs = zip(columns, dtypes, strict=False)
     unordered = {column for column, dtype in pairs if not getattr(dtype, "ordered", False)}
-    parts = frame.iter_slices(rows_per_batch(frame.width))
+    parts = frame.iter_slices(BATCHES_AT_ONCE * rows_per_batch(frame.width))
     return Sheet(
         name, columns, numbered_parts(parts, columns, 0), counts_in="row", unordered=unordered
     )
@@ -63,8 +66,8 @@ def _from_pandas(column: Any) -> pl.Series:
             pl.Series(map(str, dtype.categories.tolist()), dtype=pl.String),
             column.cat.codes,
         )
-        levels = words.cast(pl.Enum(words.unique(maintain_order=True)))
-        return levels.extend_constant(None, 1).gather(codes.to_numpy())  # a gap's code is -1
+        if words.is_unique().all():  # a gap's code is -1, and so becomes null
+            return pl.Series(codes.to_numpy()).cat.to(pl.Enum(words), strict=False)
     if dtype.kind in "Mm":
         return pl.Series(column.to_numpy(f"{dtype.kind}8[us]"))
     if dtype.kind in "iuf":  # with a mask for its gaps, or sparse

@@ -1,15 +1,18 @@
-"""JSON Lines: an object on each line, whose keys name the columns."""
+"""Records whose keys name the columns: JSON Lines, and lists of dicts."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import timedelta
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from steepest.tables import names
 from steepest.tables.formats import cells
-from steepest.tables.formats.sheet import LINE, Sheet
+from steepest.tables.formats.sheet import LINE, Sheet, numbered
 from steepest.tables.options import Reading
 
 Record = dict[str, Any]
@@ -32,6 +35,57 @@ def read(head: bytes, chunks: Iterator[bytes], name: str, reading: Reading) -> S
     records = Records(head.split(b"\n"), name, reading)
     records.sheet.batches = _batches(records, chain([head], chunks))
     return records.sheet
+
+
+class OneRecord(NamedTuple):
+    """A source of one row, which messages call the record."""
+
+    cells: Mapping[str, Any]
+
+    def sheet(self, reading: Reading) -> Sheet:
+        return replace(from_dicts([self.cells], reading), name="The record", counts_in="")
+
+
+def are_dicts(source: Any) -> bool:
+    """Say whether a source is a list of dicts."""
+    return isinstance(source, list | tuple) and bool(source) and isinstance(source[0], Mapping)
+
+
+def from_dicts(records: Sequence[Mapping[Any, Any]], reading: Reading) -> Sheet:
+    """Return the sheet of some dicts. Its rows count from 0, as the list's do."""
+    for row, record in enumerate(records):
+        if not isinstance(record, Mapping):
+            raise ValueError(f"Item {row} of the list is a {type(record).__name__}, not a dict.")
+    keys = list(dict.fromkeys(chain.from_iterable(records)))
+    sheet = Sheet("the list", names.tidy(keys), counts_in="item")
+    pairs = list(zip(sheet.columns, keys, strict=True))
+    for row, record in enumerate(records):
+        for column, key in pairs if len(record) < len(keys) else ():
+            if key not in record:
+                sheet.lacking.setdefault(column, row)
+
+    def batch(first: int) -> pl.DataFrame:
+        some = records[first : first + RECORDS_AT_ONCE]
+        values = {column: [_plain(each.get(key)) for each in some] for column, key in pairs}
+        columns = {column: cells.column(each, reading.decimal) for column, each in values.items()}
+        return numbered(pl.DataFrame(columns), first)
+
+    sheet.batches = map(batch, range(0, len(records), RECORDS_AT_ONCE))
+    return sheet
+
+
+def _plain(value: Any) -> Any:
+    """Return a value of NumPy or pandas as Python's own, and their marks of a gap as None."""
+    if value is None or type(value) in (str, int, float, bool):
+        return value
+    if str(value) in ("NaT", "<NA>"):
+        return None
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        value = value.astype(f"{value.dtype.kind}8[us]")
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, timedelta):
+        return value / timedelta(days=1)
+    return list(value) if isinstance(value, tuple | set | np.ndarray) else value
 
 
 class Records:

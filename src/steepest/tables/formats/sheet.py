@@ -40,6 +40,8 @@ class Sheet:
     """Columns with no name, and no value in the first rows."""
     index: list[str] = field(default_factory=list)
     """Columns that label the rows. They are read only when they are asked for by name."""
+    lacking: dict[str, int] = field(default_factory=dict)
+    """Of a list of dicts: for each key that some lack, the first that does."""
     unordered: set[str] = field(default_factory=set)
     """The Enum columns whose categories have no order."""
     notes: list[str] = field(default_factory=list)
@@ -67,7 +69,7 @@ class Sheet:
 
     def place(self, line: int) -> str:
         """Return the words that locate a row in a message."""
-        return f"{self.name}, {self.counts_in} {line}"
+        return f"{self.name}, {self.counts_in} {line}" if self.counts_in else self.name
 
 
 def numbered(frame: pl.DataFrame, first: int) -> pl.DataFrame:

@@ -17,7 +17,7 @@ from steepest.tables.formats.text import open_text
 from steepest.tables.options import Reading
 
 Source: TypeAlias = Any
-"""A path, a glob, "-" for standard input, a list of those, or a frame."""
+"""A path, a glob, "-" for standard input, a list of those, a frame, or a list of dicts."""
 
 WORKBOOKS = (".xls", ".xlsx", ".xlsm", ".xlsb", ".ods")
 
@@ -39,6 +39,10 @@ def sheets(source: Source, reading: Reading) -> Generator[Sheet]:
         )
     if isinstance(source, Partition):
         yield frames.read(source.frame, f"partition {source.number}")
+    elif isinstance(source, records.OneRecord):
+        yield source.sheet(reading)
+    elif records.are_dicts(source):
+        yield records.from_dicts(source, reading)
     elif not is_frame(source):
         for path in paths(source):
             with _open(path, reading) as sheet:
@@ -55,8 +59,10 @@ def paths(source: Source) -> list[str]:
     found: list[str] = []
     for item in source if isinstance(source, list | tuple) and source else [source]:
         if not isinstance(item, str | os.PathLike):
+            hint = " For one record, use predict_one." * isinstance(item, dict)
             raise ValueError(
-                f"A source is a path, a glob or a data frame, not {type(item).__name__}."
+                "A source is a path, a glob, a data frame or a list of dicts, not "
+                f"{type(item).__name__}.{hint}"
             )
         path = os.path.expanduser(item)
         exists = path == "-" or os.path.exists(path)

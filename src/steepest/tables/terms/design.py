@@ -59,7 +59,7 @@ class Design:
         for term in self._terms:
             terms.append(self._term(term, earlier))
             earlier.append(frozenset(term))
-        terms += [replace(self._factor(each).in_full(), absorbed=True) for [each] in absorbed]
+        terms += [self._factor(each).in_full(absorbed=True) for [each] in absorbed]
         terms = [term for term in terms if term.width]
         _refuse_too_wide(terms)
         coded = {each.name for each in self._factors.values() if isinstance(each, Levels)}
@@ -157,9 +157,11 @@ class Design:
             order = tuple(sorted(found.levels["level"], key=float))  # type: ignore[index]
         pools = not computed and each.name not in self.chosen.named
         reference = self._reference(each, found)
-        levels = Levels.learn(each.name, found, self.survey, Ranking(pools, order, reference))
-        return replace(
-            levels,
+        return Levels.learn(
+            each.name,
+            found,
+            self.survey,
+            Ranking(pools, order, reference),
             notation=replace(notation, order=()),
             any_spelling=not computed and any_spelling(found, self.chosen.keep_spellings),
             of=each.of if computed else None,

@@ -87,14 +87,14 @@ class Interaction(Base, frozen=True):
             codes, width = reduce(_crossed, (part for [part] in parts))
             return [Codes(np.maximum(codes - self.has_reference, 0), width - self.has_reference)]
         if self._is_dense:
-            return list(reduce(_dense_product, (np.hstack([*map(dense, p)]) for p in parts)).T)
+            return list(reduce(row_products, (np.hstack([*map(dense, p)]) for p in parts)).T)
         return [reduce(_sparse_product, (side_by_side(each).tocsr() for each in parts))]
 
     def averaged(self, batch: Typed) -> Array:
         each = (
             f.averaged(batch)[:, :width] for f, width in zip(self.factors, self.shape, strict=True)
         )
-        return reduce(_dense_product, each)[:, self.has_reference :]
+        return reduce(row_products, each)[:, self.has_reference :]
 
     def unseen(self, batch: Typed) -> Array:
         return reduce(np.logical_or, (each.unseen(batch) for each in self.factors))
@@ -119,13 +119,14 @@ def _crossed(fast: Codes, slow: Codes) -> Codes:
     return Codes(np.where((fast.codes > 0) & (slow.codes > 0), codes, 0), fast.width * slow.width)
 
 
-def _dense_product(fast: Array, slow: Array) -> Array:
+def row_products(fast: Array, slow: Array) -> Array:
+    """Return the Kronecker product of each row of one array with that row of the other."""
     with np.errstate(all="ignore"):  # what overflows is refused with its row
         return np.multiply(slow.T[:, None], fast.T[None], order="C").reshape(-1, len(fast)).T
 
 
 def _sparse_product(fast: Any, slow: Any) -> Any:
-    """Return the Kronecker product of each row of one CSR matrix with that row of the other."""
+    """`row_products` of two CSR matrices."""
     sizes = np.diff(fast.indptr)
     counts = sizes * np.diff(slow.indptr)
     starts = np.append(0, np.cumsum(counts))

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import msgspec
 import numpy as np
@@ -23,7 +23,7 @@ from steepest.types import Array
 # A level under both of these has too few rows for a coefficient of its own.
 RARE_ROWS, RARE_SHARE = 10, 0.01
 ABSENT = ""  # the level of a missing value, which no cell can have
-UNSEEN = -1  # the place of a level that training did not have
+NO_PLACE = -1  # the place of a level that training did not have
 
 
 @dataclass(frozen=True)
@@ -67,31 +67,35 @@ class Levels(Base, frozen=True):
             raise ValueError("the edges must rise")
 
     @classmethod
-    def learn(cls, name: str, tally: Tally, survey: Survey, ranking: Ranking) -> Self:
-        found = tally.levels
-        found = pl.DataFrame(schema={"level": str, "weight": float}) if found is None else found
+    def learn(cls, name: str, tally: Tally, survey: Survey, ranking: Ranking, **rest: Any) -> Self:
+        """`rest` has the fields that are not learned."""
+        levels, weights = np.array([], object), np.zeros(0)
+        if tally.levels is not None:
+            words, sums = tally.levels
+            order = words.arg_sort().to_numpy()
+            levels, weights = words.to_numpy()[order], sums.to_numpy()[order]
         if tally.count < survey.rows:
-            found = pl.concat(
-                [found, pl.DataFrame([[ABSENT], [survey.weight - tally.weight]], found.schema)]
+            levels, weights = (
+                np.append(ABSENT, levels),
+                np.append(survey.weight - tally.weight, weights),
             )
-        level, weight = pl.col("level"), pl.col("weight")
-        least = min(RARE_ROWS, RARE_SHARE * survey.weight) * ranking.pools
-        rare = found.select((weight < least) & level.ne_missing(ranking.reference)).to_series()
-        pooled = found.filter(rare & (rare.sum() > 1)).sort(level)
-        own = found.filter(~rare | (rare.sum() < 2)).sort(weight, level, descending=[True, False])
-        for first in filter(None, [ranking.order, ranking.reference and [ranking.reference]]):
-            rank = level.replace_strict(first, range(len(first)), default=len(first))
-            own = own.sort(rank, maintain_order=True)
-        totals = own["weight"].to_list()[1:] + [pooled["weight"].sum()] * bool(
-            own.height and pooled.height
-        )
-        shares = (np.array(totals) / survey.weight).tolist()
-        return cls(name, own["level"].to_list(), shares, pooled["level"].to_list())
+        rare = weights < min(RARE_ROWS, RARE_SHARE * survey.weight) * ranking.pools
+        ranks = np.zeros(len(levels))
+        if first := [*filter(None, [ranking.reference]), *ranking.order]:
+            rank = {level: j for j, level in reversed(list(enumerate(first)))}
+            ranks = np.array([rank.get(level, len(first)) for level in levels])
+            rare &= levels != ranking.reference
+        rare &= rare.sum() > 1
+        own = np.lexsort((-weights, ranks))
+        own = own[~rare[own]]
+        totals = np.append(weights[own[1:]], [weights[rare].sum()] * bool(len(own) and rare.any()))
+        shares = (totals / survey.weight).tolist()
+        return cls(name, levels[own].tolist(), shares, levels[rare].tolist(), **rest)
 
-    def in_full(self) -> Self:
+    def in_full(self, absorbed: bool = False) -> Self:
         """This term with an indicator for the reference too."""
         shares = [max(1 - math.fsum(self.shares), 0.0), *self.shares] * bool(self.levels)
-        return msgspec.structs.replace(self, shares=shares, full=True)
+        return msgspec.structs.replace(self, shares=shares, full=True, absorbed=absorbed)
 
     def averaging(self, columns: Array) -> Self:
         """This term with no share for its indicators outside the mask."""
@@ -131,8 +135,8 @@ class Levels(Base, frozen=True):
 
     def place(self, level: str) -> int:
         """Return the place of a level as the reader spells it."""
-        found = self.known.get(level, UNSEEN)
-        return self.known_gists.get(names.gist(level), UNSEEN) if found == UNSEEN else found
+        found = self.known.get(level, NO_PLACE)
+        return self.known_gists.get(names.gist(level), NO_PLACE) if found == NO_PLACE else found
 
     @cached_property
     def known(self) -> dict[str, int]:
@@ -146,16 +150,15 @@ class Levels(Base, frozen=True):
         known = self.known if self.any_spelling else {}
         return {gist: place for level, place in known.items() if (gist := names.gist(level))}
 
-    def places(self, batch: Typed) -> Array:
-        """Return the place of each row's level."""
-        values = (
-            batch[self.name] if self.of is None else numbers_as_levels(self.of, self.edges, batch)
-        )
-        if values.dtype.is_integer() and (found := self._places_of_integers(values)) is not None:
+    def places(self, batch: Typed, least: int = NO_PLACE) -> Array:
+        """Return the place of each row's level, or `least` if that is more."""
+        if self.of is not None:
+            values = numbers_as_levels(self.of, self.edges, batch)
+        elif (found := self._places_of_integers(values := batch[self.name])) is not None:
             return found
         distinct, codes = factorized(values)
-        places = np.fromiter(map(self.place, distinct.to_list()), np.int32)
-        return looked_up(places, codes, self.place(ABSENT))
+        places = np.fromiter(map(self.place, [*distinct.to_list(), ABSENT]), np.int32)
+        return looked_up(places.clip(least), codes)
 
     def by_place(self, coef: Array) -> Array:
         """Return a row of `coef` for each place, and last the average for an unseen level."""
@@ -163,8 +166,7 @@ class Levels(Base, frozen=True):
         return np.concatenate([coef, average] if self.full else [0 * average, coef, average])
 
     def encode(self, batch: Typed) -> list[Part]:
-        places = self.places(batch)
-        return [Codes(places + 1 if self.full else np.maximum(places, 0), self.width)]
+        return [Codes(self.places(batch) + 1 if self.full else self.places(batch, 0), self.width)]
 
     def averaged(self, batch: Typed) -> Array:
         X = super().averaged(batch)
@@ -172,7 +174,7 @@ class Levels(Base, frozen=True):
         return X
 
     def unseen(self, batch: Typed) -> Array:
-        return self.places(batch) == UNSEEN
+        return self.places(batch) == NO_PLACE
 
     def unseen_effect(self, batch: Typed, coef: Array) -> Array:
         return np.array(self.shares) @ coef
@@ -195,19 +197,21 @@ class Levels(Base, frozen=True):
         keys = numbers.gather(places).to_numpy()
         if not len(keys) or int(keys.max()) - int(keys.min()) > 4 * MOST_SPAN:
             return 0, np.zeros(0, np.int32)
-        table = np.full(keys.max() - keys.min() + 1, UNSEEN, np.int32)
+        table = np.full(keys.max() - keys.min() + 1, NO_PLACE, np.int32)
         table[keys - keys.min()] = np.minimum(places.to_numpy(), len(self.levels))
         return int(keys.min()), table
 
     def _places_of_integers(self, values: pl.Series) -> Array | None:
-        """Without spelling any, if all are known."""
+        """Without spelling any, if the values are whole numbers and all are known."""
+        if not values.dtype.is_integer():
+            return None
         (least, table), keys = self._integers, values.to_numpy()
         if values.has_nulls() or not least <= int(keys.min()) <= int(keys.max()) < least + len(
             table
         ):
             return None
         found = table.take(keys.astype(np.int64, copy=False) - least)
-        return found if found.min() > UNSEEN else None
+        return found if found.min() > NO_PLACE else None
 
 
 def numbers_as_levels(of: str | Call, edges: tuple[float, ...], batch: Typed) -> pl.Series:
@@ -231,4 +235,4 @@ def intervals(edges: tuple[float, ...]) -> list[str]:
 
 def any_spelling(tally: Tally, keep_spellings: bool) -> bool:
     """Whether spelling makes no difference among these levels."""
-    return not (keep_spellings or tally.levels is None or spellings.alike(tally.levels))
+    return not (keep_spellings or tally.counts is None or spellings.alike(tally))
