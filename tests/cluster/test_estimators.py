@@ -34,13 +34,24 @@ def spread(values, chunks=(900, 0, 1100, 1, 1999)):
 
 
 def test_least_squares_is_exact_however_the_rows_are_split():
-    model = LinearRegressor().fit(spread(X), spread(AMOUNTS, (1500, 2500)), WEIGHTS)
+    model = LinearRegressor(weight_kind="counts", errors="classical")
+    model.fit(spread(X), spread(AMOUNTS, (1500, 2500)), WEIGHTS)
     root, centred = np.sqrt(WEIGHTS), X - np.average(X, axis=0, weights=WEIGHTS)
     A = np.column_stack([np.ones(4000), centred / X.std(axis=0)]) * root[:, None]
     theta, [squares], *_ = np.linalg.lstsq(A, AMOUNTS * root)
     errors = np.sqrt(np.linalg.inv(A.T @ A).diagonal() * squares / (WEIGHTS.sum() - 4))
     assert_allclose(model.coef_, theta[1:] / X.std(axis=0), rtol=1e-9)
     assert_allclose(model.coef_se_, errors[1:] / X.std(axis=0), rtol=1e-9)
+
+
+@pytest.mark.parametrize("errors", ["auto", "hac", "clustered"])
+def test_robust_errors_are_those_of_the_rows_in_memory(errors):
+    ids = np.arange(4000)[:, None] // [40, 1] % [100, 70] if errors == "clustered" else None
+    model = LinearRegressor(errors=errors.replace("clustered", "auto"))
+    expected = model.fit(X, AMOUNTS, WEIGHTS, clusters=ids).summary()
+    model.fit(spread(X), AMOUNTS, WEIGHTS, clusters=None if ids is None else spread(ids, 700))
+    assert model.errors_ == expected.errors == errors.replace("auto", "hc3")
+    assert_allclose(model.summary().se, expected.se, rtol=1e-8)
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,17 @@ def parts(table, tmp_path):
     return str(tmp_path / "part*.parquet")
 
 
+def test_clusters_are_numbered_across_the_partitions(on_cluster, table, tmp_path):
+    table = table["x", "amount"].with_columns(firm=pl.int_range(1000) * 7 % 90)
+    for k, part in enumerate(table.iter_slices(70)):
+        part.write_parquet(tmp_path / f"part{k:02}.parquet")
+    frame = dd.read_parquet(tmp_path)
+    here, there = (
+        steepest.fit(each, "amount", cluster="firm", holdout=0) for each in (table, frame)
+    )
+    assert_allclose(there.summary().se, here.summary().se)
+
+
 @pytest.mark.usefixtures("on_cluster")
 def test_guesses_take_all_partitions_into_account(tmp_path):
     x, y = np.random.default_rng(0).uniform(1, 9, (2, 300))

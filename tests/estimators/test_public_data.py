@@ -73,7 +73,9 @@ def digits(found, certified):
 @pytest.mark.parametrize("name", DIGITS)
 def test_nist_certified_values(public_data, name):
     X, y, facts = nist(public_data, name)
-    summary = LinearRegressor(fit_intercept=facts["intercept"]).fit(X, y).summary()
+    summary = (
+        LinearRegressor(fit_intercept=facts["intercept"], errors="classical").fit(X, y).summary()
+    )
     assert digits(summary.coef, facts["estimates"]) >= DIGITS[name]
     assert digits(summary.se, facts["standard_errors"]) >= 6
 
