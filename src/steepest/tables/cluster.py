@@ -137,7 +137,7 @@ def _sources(source: Source) -> Partitions[Source]:
 def _opening(options: Options, source: Source) -> tuple[Selection, list[str], Notations]:
     """The columns, and the kinds that the first batch shows."""
     with Reader(source, options, Log()) as reader:
-        chosen = Selection.of(reader.sheet, options)
+        chosen = Selection.of(reader.sheet, options).with_calendar(reader.sheet, options)
         next(chosen.batches(reader), None)
         return chosen, reader.sheet.positions, reader.notations
 

@@ -74,7 +74,8 @@ def read(source: Source, options: Options, log: Log, status: Status) -> Iterator
     with Spool[pl.DataFrame](int(options.room * TYPED_SHARE)) as spool:
         with Reader(source, options, log) as reader:
             positions = reader.sheet.positions
-            chosen, survey, reserved = Selection.of(reader.sheet, options), Survey(), 0
+            chosen = Selection.of(reader.sheet, options).with_calendar(reader.sheet, options)
+            survey, reserved = Survey(), 0
             for batch in labelled(chosen.batches(reader), reader, chosen.target, chosen.weight):
                 survey += Survey.of(batch, chosen.target, chosen.weight, brief=True)
                 before, reserved = reserved, max(reserved, _size_of_levels(survey))

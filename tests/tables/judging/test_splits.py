@@ -150,3 +150,13 @@ def test_unemployment_is_scored_on_the_future(public_data):
     found = steepest.fit(public_data / "statistics" / "economics.csv", "unemploy").as_dict()
     assert found["test"]["r2"] == pytest.approx(0.08, abs=0.02)
     assert any("correlated in time" in note for note in found["notes"])
+
+
+@pytest.mark.parametrize("options", [{"target": "y", "ignore": "day"}, {"formula": "y ~ x"}])
+@pytest.mark.parametrize("pattern", [None, "%d/%m/%Y"])
+def test_dates_that_the_model_does_not_use_still_show_the_order(options, pattern):
+    days = DATED["day"].dt.strftime(pattern).scatter(5, "unknown") if pattern else DATED["day"]
+    model = steepest.fit(DATED.with_columns(day=days), **options)
+    predicted = np.polyval(np.polyfit(X[:96], Y[:96], 1), X[96:])
+    assert model.features == ["x"]
+    assert model.as_dict()["test"]["r2"] == pytest.approx(r2_score(Y[96:], predicted))

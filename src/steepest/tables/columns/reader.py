@@ -8,6 +8,7 @@ from typing import Self
 import polars as pl
 
 from steepest.tables import names
+from steepest.tables.columns.calendar import Calendar
 from steepest.tables.columns.notation import Notation
 from steepest.tables.columns.parser import Kinds, Parser, refuse_faults
 from steepest.tables.columns.totals import Totals
@@ -40,6 +41,8 @@ class Reader:
         self.sheet = next(self._sheets)
         self.notations: dict[str, Notation] = {}
         self.totals = None if every_row or reading.keep_totals else Totals()
+        self.calendar: Calendar | None = None
+        """A further column for the batches."""
 
     def __enter__(self) -> Self:
         return self
@@ -80,7 +83,8 @@ class Reader:
             self.log.read.append(f"Read {sheet.name}: {'; '.join(facts)}.")
             self.log.notes.extend(f"Skipped {footer}." for footer in sheet.footers)
         if self.totals:
-            yield from map(refuse_faults, self.totals.rest())
+            for row in map(refuse_faults, self.totals.rest()):
+                yield self.calendar.beside(row, row) if self.calendar else row
             self.log.notes.extend(self.totals.notes())
 
     def located(self, batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -93,4 +97,5 @@ class Reader:
         batch = parser.parse(cells)
         if self.totals:  # first, since the label of a total is no stray word
             batch = self.totals.sift(batch, parser)
-        return refuse_faults(parser.reconsidered(cells, batch))
+        batch = refuse_faults(parser.reconsidered(cells, batch))
+        return self.calendar.beside(batch, cells) if self.calendar else batch

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -10,6 +10,7 @@ import polars as pl
 
 from steepest.objective.families.deviance import LogLink
 from steepest.tables import names
+from steepest.tables.columns.calendar import Calendar
 from steepest.tables.columns.notation import NUMBER, TEXT, Notation
 from steepest.tables.columns.offset import Offset
 from steepest.tables.columns.reader import Reader
@@ -43,6 +44,7 @@ class Selection:
     cluster: list[str] = field(default_factory=list)
     located: bool = False
     """The loss or the offset may yet refuse a row, so each keeps its place in the source."""
+    calendar: Calendar | None = None
 
     @classmethod
     def of(cls, sheet: Sheet, options: Options) -> Self:
@@ -80,7 +82,9 @@ class Selection:
             raise ValueError(f"{min(both)!r} cannot be both categorical and numeric.")
         if both := {*categorical, *absorb} & {exposure, added}:
             raise ValueError(f"{min(map(str, both))!r} cannot be both categorical and an offset.")
-        logs = isinstance(options.settings(False).family, LogLink) or (formula and formula.log)
+        logs = isinstance(options.settings(options.classifies is True).family, LogLink) or (
+            formula and formula.log
+        )
         if exposure is not None and not logs:
             raise ValueError(
                 "An exposure multiplies the prediction, so it needs the loss poisson, gamma or "
@@ -102,6 +106,14 @@ class Selection:
             cluster,
             bool(exposure or added or "loss" in options.given),
         )
+
+    def with_calendar(self, sheet: Sheet, options: Options) -> Self:
+        """Look among the other columns for dates in order, if the split is left to a guess."""
+        if options.split != "auto" or self.split_by or not options.held_share:
+            return self
+        wanted = set(self.wanted)
+        unused = (name for name in sheet.columns if name not in wanted)
+        return replace(self, calendar=Calendar.among(unused, sheet, options))
 
     @property
     def terms(self) -> list[Term]:
@@ -149,6 +161,8 @@ class Selection:
     def batches(self, reader: Reader) -> Iterator[pl.DataFrame]:
         """Yield these columns of the reader's source, typed."""
         wanted = {name: name for name in self.wanted}
+        if calendar := self.calendar:
+            reader.calendar, reader.notations[calendar.name] = calendar, calendar.notation
         if self.formula is None:
             batches = reader.batches(wanted, self.known, strict=[self.target])
             return reader.located(batches) if self.located else batches

@@ -14,13 +14,18 @@ RARER = 5
 RARE_ROWS, RARE_SHARE = 10, 0.05
 
 
+def rough(levels: pl.Series) -> pl.Series:
+    """Return a hash of each level that all its spellings share, as may a few others."""
+    plain = levels.str.normalize("NFKC").str.to_uppercase().str.strip_chars_end(".")
+    return plain.str.strip_chars_start("0").hash()
+
+
 def alike(tally: Tally) -> list[dict[str, float]]:
     """Return each group of spellings with their weights, the most frequent first."""
     if tally.counts is None or (levels := tally.counts.frame)["level"].dtype != pl.String:
         return []
     if levels.height > FEW:
-        rough = pl.col("level").str.normalize("NFKC").str.to_uppercase().str.strip_chars_end(".")
-        levels = levels.filter(rough.str.strip_chars_start("0").is_duplicated())
+        levels = levels.filter(rough(levels["level"]).is_duplicated())
     groups: dict[str, dict[str, float]] = {}
     for level, weight in sorted(levels.iter_rows()):
         groups.setdefault(names.gist(level), {})[level] = weight

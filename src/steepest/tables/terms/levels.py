@@ -22,6 +22,7 @@ from steepest.types import Array
 
 # A level under both of these has too few rows for a coefficient of its own.
 RARE_ROWS, RARE_SHARE = 10, 0.01
+MOST_IN_A_DICT = 200_000  # with their gists, levels take 250 bytes each there
 ABSENT = ""  # the level of a missing value, which no cell can have
 NO_PLACE = -1  # the place of a level that training did not have
 
@@ -34,6 +35,22 @@ class Ranking:
     order: tuple[str, ...] = ()
     """Where the levels have one; otherwise the most frequent come first."""
     reference: str | None = None
+
+
+@dataclass(frozen=True)
+class _Lookup:
+    known: dict[str, int]
+    any_spelling: bool
+
+    def place(self, level: str) -> int:
+        found = self.known.get(level, NO_PLACE)
+        if found == NO_PLACE and level and self.any_spelling:
+            return self._gists.get(names.gist(level), NO_PLACE)
+        return found
+
+    @cached_property
+    def _gists(self) -> dict[str, int]:
+        return {gist: place for level, place in self.known.items() if (gist := names.gist(level))}
 
 
 class Levels(Base, frozen=True):
@@ -135,20 +152,12 @@ class Levels(Base, frozen=True):
 
     def place(self, level: str) -> int:
         """Return the place of a level as the reader spells it."""
-        found = self.known.get(level, NO_PLACE)
-        return self.known_gists.get(names.gist(level), NO_PLACE) if found == NO_PLACE else found
+        return self._lookup.place(level)
 
-    @cached_property
+    @property
     def known(self) -> dict[str, int]:
         """The place of each level."""
-        own = {level: place for place, level in enumerate(self.levels)}
-        return own | dict.fromkeys(self.pooled, len(own))
-
-    @cached_property
-    def known_gists(self) -> dict[str, int]:
-        """The place of whatever has the gist of a level."""
-        known = self.known if self.any_spelling else {}
-        return {gist: place for level, place in known.items() if (gist := names.gist(level))}
+        return self._lookup.known
 
     def places(self, batch: Typed, least: int = NO_PLACE) -> Array:
         """Return the place of each row's level, or `least` if that is more."""
@@ -157,7 +166,9 @@ class Levels(Base, frozen=True):
         elif (found := self._places_of_integers(values := batch[self.name])) is not None:
             return found
         distinct, codes = factorized(values)
-        places = np.fromiter(map(self.place, [*distinct.to_list(), ABSENT]), np.int32)
+        places = np.fromiter(
+            map(self._lookup_for(distinct).place, [*distinct.to_list(), ABSENT]), np.int32
+        )
         return looked_up(places.clip(least), codes)
 
     def by_place(self, coef: Array) -> Array:
@@ -187,6 +198,25 @@ class Levels(Base, frozen=True):
             return "levels, against a reference" + "; rare ones pooled" * bool(self.pooled)
         pooled = f", {len(self.pooled):,} rare ones pooled" if self.pooled else ""
         return f"{count}{pooled}; reference {self.labels[0]!r}"
+
+    @cached_property
+    def _lookup(self) -> _Lookup:
+        own = {level: place for place, level in enumerate(self.levels)}
+        return _Lookup(own | dict.fromkeys(self.pooled, len(own)), self.any_spelling)
+
+    def _lookup_for(self, asked: pl.Series) -> _Lookup:
+        """One that has at least the levels that these, or a gap, may be."""
+        own, pooled, count = self.levels, self.pooled, len(self.levels)
+        if count + len(pooled) <= MOST_IN_A_DICT:
+            return self._lookup
+        wanted = spellings.rough(pl.concat([asked, pl.Series([ABSENT])]))
+        near = self._rough.is_in(wanted.implode()).arg_true().to_list()
+        known = {own[k] if k < count else pooled[k - count]: min(k, count) for k in near}
+        return _Lookup(known, self.any_spelling)
+
+    @cached_property
+    def _rough(self) -> pl.Series:
+        return spellings.rough(pl.Series(self.levels + self.pooled))
 
     @cached_property
     def _integers(self) -> tuple[int, Array]:
