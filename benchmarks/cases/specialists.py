@@ -1,8 +1,9 @@
-"""Least squares beside Intel's extension of scikit-learn, and categories beside glum."""
+"""Least squares beside Intel's extension of scikit-learn, and with many targets."""
 
 from functools import partial
 
 import numpy as np
+from sklearn.linear_model import Ridge
 
 import steepest
 from benchmarks.harness import Race, Unavailable, case
@@ -24,3 +25,16 @@ def beside_intel(n, d, kind):
 
 case(28, "least squares, 2M × 10", 1.3)(partial(beside_intel, 2_000_000, 10, np.float64))
 case(29, "least squares, 1M × 100 float32", 1)(partial(beside_intel, 1_000_000, 100, np.float32))
+
+
+@case(38, "least squares with 50 targets, 200k × 100", 2)
+def many_targets():
+    X = columns(200_000, 100, 0.5)
+    Y, X = numbers(X, outputs=(50,)), in_raw_units(X)
+    peers = {"Ridge by Cholesky": partial(Ridge(1e-10, solver="cholesky").fit, X, Y)}
+    yield Race(
+        partial(steepest.LinearRegressor().fit, X, Y),
+        peers,
+        lambda model: f"objective {np.mean((model.predict(X) - Y) ** 2):.9g}",
+        rounds=9,
+    )

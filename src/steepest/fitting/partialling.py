@@ -63,6 +63,8 @@ def with_partialled_errors(
     problem, objective = setup.problem, setup.objective
     apart, settings = objective.eliminated, model.settings
     assert apart is not None
+    if not len(apart.places):
+        return replace(model, uncertainty=Uncertainty(why="it has no slopes beside its effects"))
     information = _information(models, point)
     first, gram = int(information.free[0]), information.hessian
     # An intercept that the levels leave over is partialled out too.
