@@ -71,7 +71,11 @@ def effects_counted(rows: Rows, apart: Arrangement, problem: Problem) -> tuple[i
     from steepest.kernels.sums import count_components
 
     parts, clusters = rows.total(partial(_codes_and_clusters, apart))
-    codes = np.concatenate(parts).T.astype(np.uint32, order="C")
+    codes = np.concatenate(
+        [part.T for part in parts],
+        axis=1,
+        out=np.empty((len(apart.widths), sum(map(len, parts))), np.uint32),
+    )
     sizes = (apart.widths + 1).tolist()
     present = [np.count_nonzero(np.bincount(each)) for each in codes]
     # Two categories share a direction for each set of levels that rows connect. Three or more may

@@ -74,7 +74,9 @@ class MemoryRows(Rows):
     def __init__(self, blocks: Sequence[Block], outputs: int = 1) -> None:
         self._given = blocks
         self.blocks = [
-            part for block in blocks for part in block.split(_block_count(block, outputs))
+            part
+            for block in blocks
+            for part in block.split(_block_count(block, outputs, len(blocks)))
         ]
         self.n_rows = sum(map(len, blocks))
         self.n_columns = blocks[0].n_columns
@@ -119,12 +121,13 @@ class _Changed(Rows):
         return map(self._change, self._rows.pieces(rng))
 
 
-def _block_count(block: Block, outputs: int) -> int:
-    """One, or an even number. It never depends on the machine, so neither do the sums."""
+def _block_count(block: Block, outputs: int, among: int) -> int:
+    """One, or an even number, for one `among` so many blocks. It never depends on the machine, so
+    neither do the sums."""
     work = block.n_values + len(block)
     most = work // block.X.least_part
-    wanted = max(min(work * outputs // _SMALLEST_BLOCK, _BLOCKS_WANTED), work // _LARGEST_BLOCK)
-    count = min(wanted, max(most, 2))
+    wanted = min(work * outputs // _SMALLEST_BLOCK, _BLOCKS_WANTED // among)
+    count = min(max(wanted, work // _LARGEST_BLOCK), max(most, 2 // among))
     return max(count - count % 2, 1)
 
 

@@ -88,6 +88,8 @@ def _negligible(objective: Objective, sums: DualSums, collinear: Array | bool) -
     # Released rows leave behind the little that they pulled, and then no minimum is claimed.
     loose = np.broadcast_to(collinear | (sums.released > 0), objective.shape).copy()
     loose[:, 0] = True
+    if objective.eliminated:  # Sums of indicators are equal, or else differ by a whole row.
+        loose[:, objective.eliminated.indicators + 1] = True
     own_rounding = size * np.append(0, coordinates.resolution)
     negligible = np.where(loose, _COLLINEAR * typical + own_rounding, _ROUNDING * typical)
     terms = np.sqrt(sums.wild_gram.diagonal())

@@ -19,8 +19,8 @@ from steepest.solvers.quadratic import Step, step_from
 from steepest.types import Array
 
 # Of a column or of the derivatives, this share may stay in the levels' equations. The certificate
-# sets aside as much.
-_RESIDUAL = 1e-13
+# sets aside ten times as much.
+_RESIDUAL = 1e-11
 # A column of which the levels leave less than this share counts as constant within them.
 _RESOLUTION = 1e-8
 
@@ -52,13 +52,16 @@ class EliminationModel:
         self._gram = gram[np.ix_(self.free, self.free)] + np.diag(self._ridge[self._places])
         # The gradient comes along, since one more column costs the system next to nothing.
         both = np.column_stack([cross[:, self.free], self._on_levels(point.gradient[0])])
+        # The system weighs each level's residual by its curvature, and the certificate does not.
+        steepest = np.nanmax(self._diagonal / self._scale**2, initial=gram[0, 0])
+        self._tolerance = _RESIDUAL * math.sqrt(gram[0, 0] / steepest) if steepest else _RESIDUAL
         sizes = np.sqrt(np.append(self._gram.diagonal(), objective.denominator(point)))
-        solved = self._system.solve(both, _RESIDUAL * sizes)
+        solved = self._system.solve(both, self._tolerance * sizes)
         self._cross, self._own_solution = both[:, :-1], solved[:, -1]
         self.explained = solved[:, :-1]
         """Γ: for each level, its part in each column of u."""
-        taken = (both.T @ solved)[:-1, :-1]
-        self.hessian = self._gram - (taken + taken.T) / 2
+        self._schur = self._gram - (both.T @ solved)[:-1, :-1]
+        self.hessian = (self._schur + self._schur.T) / 2
 
     def step(self, point: Point, allowed: float = 0.0, damping: float = 0.0) -> Step:
         """The step to the model's minimum; with damping, a shorter one that proves nothing."""
@@ -70,6 +73,7 @@ class EliminationModel:
         reduced, solution = self.reduced(gradient, point)
         if own.smooth:
             u = -self.factor.solve(reduced)
+            u -= self.factor.solve(reduced + self._schur @ u)  # Γ is not quite exact.
             flat = reduced @ self.factor.null
         else:
             start, flat = theta[self._places], reduced[:0]
@@ -89,7 +93,8 @@ class EliminationModel:
         """What is left of a gradient for u once the effects have moved, and minus that move."""
         solution = self._own_solution
         if not np.array_equal(gradient, self.point.gradient[0]):
-            tolerance = _RESIDUAL * np.sqrt([self.objective.denominator(point)])
+            # What is left after a step is the sum of several columns' residuals.
+            tolerance = 5 * self._tolerance * np.sqrt([self.objective.denominator(point)])
             solution = self._system.solve(self._on_levels(gradient)[:, None], tolerance)[:, 0]
         return gradient[self._places] - solution @ self._cross, solution
 
@@ -104,11 +109,11 @@ class EliminationModel:
 
     @cached_property
     def collinear(self) -> Array:
-        """Which weights take part in a direction without curvature, as levels often do."""
-        involved = np.ones(self.objective.shape, bool)
+        """Which weights take part in a direction without curvature. Kinks pay for their own."""
+        involved = np.zeros(self.objective.shape, bool)
         if self.objective.penalty.smooth and self.factor.null is not None:
             involved[0, self._places] = np.linalg.norm(self.factor.null, axis=1) > INVOLVED
-        return involved & self.objective.penalty.absent
+        return involved
 
     @cached_property
     def factor(self) -> Factor:

@@ -74,7 +74,7 @@ class ProofSchedule:
 def measured_gap(models: QuadraticModels, point: Point, dual: Dual | None = None) -> Gap:
     """The gap at an evaluated point, by a method's own dual point, or else by Newton's step."""
     objective, allowed = models.objective, models.allowed(point)
-    if dual is not None or objective.penalty.coercive:
+    if dual is not None or objective.penalty.coercive or objective.quadratic:
         bound = certify(objective, point, dual).bound
         if dual is not None or bound <= allowed:
             return Gap(relative(objective, point, bound), certified=True, reliable=True)
