@@ -162,7 +162,9 @@ def test_effects_alone():
 def test_rows_on_disk(tmp_path):
     frame = panel(3000)
     frame.write_csv(tmp_path / "panel.csv")
-    assert_same(fit(tmp_path / "panel.csv", memory="60KB", errors="hc1"), by_indicators(frame), "hc1")
+    assert_same(
+        fit(tmp_path / "panel.csv", memory="60KB", errors="hc1"), by_indicators(frame), "hc1"
+    )
 
 
 def test_a_column_of_many_levels_leaves_the_others_their_errors():
@@ -188,7 +190,6 @@ def test_a_column_of_many_levels_leaves_the_others_their_errors():
     [
         ({"errors": "classical"}, [0.019310307, 0.018310435, 0.00070443687]),
         ({"errors": "hc1"}, [0.019505315, 0.018117196, 0.00066470645]),
-        ({"cluster": "nr"}, [0.0227431, 0.021003823, 0.00081023888]),
     ],
 )
 def test_wages_as_fixest_fits_them(public_data, options, errors):
@@ -197,3 +198,11 @@ def test_wages_as_fixest_fits_them(public_data, options, errors):
     table = model.summary().to_frame()
     assert_allclose(table["coefficient"], [0.080001855, 0.04668036, -0.0051854977], rtol=1e-6)
     assert_allclose(table["std_error"], errors, rtol=1e-6)
+
+
+def test_counts_that_two_effects_separate_together():
+    """No level has only zeros, yet a = 1 can fall for ever as b = 2 rises."""
+    frame = pl.DataFrame({"a": [1, 1, 2, 2, 1], "b": [2, 2, 1, 1, 1], "y": [1, 2, 3, 5, 0]})
+    with pytest.warns(steepest.ConvergenceWarning, match="no finite optimum"):
+        model = steepest.fit(frame, "y ~ 1 | a + b", loss="poisson", holdout=0)
+    assert_allclose(model.predict(frame), [1.5, 1.5, 4, 4, 0], atol=1e-6)

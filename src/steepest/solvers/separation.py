@@ -17,6 +17,8 @@ from steepest.types import Array
 # Newton's method divides the loss of separated rows by e at each step. Once a step gains less than
 # this share of F, all other rows have long arrived.
 _VANISHED = 1e-13
+# Eliminated levels are solved for by iteration, which does not see so small a pull.
+_VANISHED_AMONG_LEVELS = 1e-9
 _MOST_STEPS, _SEARCH_TOL = 100, 1e-6
 # Then their part of a step is far below this share of its largest entry, while that of a level with
 # one row in a million is above it.
@@ -35,7 +37,8 @@ def separating_direction(
     no_loss = point.loss < _VANISHED**0.5 * objective.baseline / objective.rows.n_rows
     if no_loss and objective.family.classifies:
         return _above(_LEADING, point.theta)
-    vanished = step.decrease < _VANISHED * min(objective.denominator(point), objective.baseline)
+    share = _VANISHED_AMONG_LEVELS if objective.eliminated else _VANISHED
+    vanished = step.decrease < share * min(objective.denominator(point), objective.baseline)
     # What is left to gain must come from the released rows, or they are merely far out.
     if vanished and certificate.released > step.decrease / 10:
         feasible = certificate.bound if step.proves else step.estimate(certificate)
