@@ -30,7 +30,7 @@ def indicators(term, level):
     if (level or "") not in term["levels"] + term.get("pooled", []):
         return term["shares"]
     own = [(level or "") == each for each in term["levels"][not term.get("full") :]]
-    return own + [level in term["pooled"]] if term.get("pooled") else own
+    return [*own, level in term["pooled"]] if term.get("pooled") else own
 
 
 def columns(term, row, flags=True):

@@ -1,6 +1,7 @@
 """How each database spells names, text, and the reading of a column."""
 
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from steepest.tables.formulas.functions import SECONDS_A_DAY
@@ -22,6 +23,25 @@ class Dialect:
     character: str = "chr"
     greatest: str = "greatest"
     least: str = "least"
+    has_lists: bool = False
+    """DuckDB copies a CASE's operand for each WHEN and makes a join of each IN. Lists are quick."""
+
+    def is_among(self, value: str, choices: Iterable[str]) -> str:
+        if self.has_lists:
+            return f"list_contains([{', '.join(choices)}], {value})"
+        return f"{value} IN ({', '.join(choices)})"
+
+    def looked_up(self, key: str, results: Sequence[tuple[str, str]], otherwise: str) -> str:
+        """Return the result that is paired with the first value equal to the key."""
+        if not results:
+            return f"({otherwise})"
+        if self.has_lists:
+            values, found = (", ".join(each) for each in zip(*results, strict=True))
+            return (
+                f"coalesce(list_extract([{found}], list_position([{values}], {key})), {otherwise})"
+            )
+        whens = "".join(f"WHEN {value} THEN {result} " for value, result in results)
+        return f"CASE {key} {whens}ELSE {otherwise} END"
 
     def column(self, name: str) -> str:
         if _CONTROL.search(name.replace("\\", "")):
@@ -55,6 +75,7 @@ DIALECTS = {
             "CAST({0} AS DOUBLE)",
             _days("{0}", f"regexp_matches({_TEXT}, '{_ZONED}')", "epoch({0})"),
             "regexp_matches({0}, '%s{1}%s')" % ((_EDGE % r"\pL\pN",) * 2),
+            has_lists=True,
         ),
         Dialect(
             "postgres",

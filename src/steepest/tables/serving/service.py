@@ -136,4 +136,4 @@ def _bounded_exp(writer: Writer, z: str) -> str:
 def _highest(writer: Writer, rivals: list[tuple[str, str]]) -> str:
     """Return the label of the highest score; of equals, the first."""
     top = grouped([z for z, _ in rivals], lambda z: f"{writer.dialect.greatest}({', '.join(z)})")
-    return f"CASE {top}\n" + "".join(f"WHEN {z} THEN {label}\n" for z, label in rivals) + "END"
+    return writer.dialect.looked_up(top, rivals, "NULL")

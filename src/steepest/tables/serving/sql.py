@@ -79,7 +79,7 @@ class Writer:
             codes = (DATE if notation.kind == "date" else NUMBER).parse(cells).drop_nulls()
             tests.append(self._is_missing(name))
             if len(codes):
-                tests.append(f"{self.number(name)} IN ({', '.join(map(constant, codes))})")
+                tests.append(self.dialect.is_among(self.number(name), map(constant, codes)))
         return f"CASE {''.join(f'WHEN {test} THEN {in_a_gap} ' for test in tests)}ELSE {value} END"
 
     def _trimmed(self, name: str) -> str:
@@ -88,9 +88,8 @@ class Writer:
     def _is_missing(self, name: str) -> str:
         codes = self.notations[name].missing
         words = sorted({*MISSING, *codes, *(f"{code}.0" for code in codes if _is_whole(code))})
-        return (
-            f"coalesce({self._trimmed(name)}, '') IN ({', '.join(map(self.dialect.text, words))})"
-        )
+        cell = f"coalesce({self._trimmed(name)}, '')"
+        return self.dialect.is_among(cell, map(self.dialect.text, words))
 
     def _by_level(self, node: ByLevel) -> str:
         branches = [self.node(branch) for branch in node.branches]
@@ -98,9 +97,8 @@ class Writer:
             return self._choice(node.levels, branches)
         # A level has several spellings, and its branch is long.
         place = self._choice(node.levels, [*map(str, range(len(branches)))])
-        return _case(
-            place, dict(zip(map(str, range(len(branches))), branches, strict=True)), "NULL"
-        )
+        whens = "".join(f"WHEN {at} THEN {branch} " for at, branch in enumerate(branches))
+        return f"CASE {place} {whens}END"
 
     def _choice(self, levels: Levels, results: list[str]) -> str:
         """Return the one of `results` at the place of a row's level."""
@@ -110,15 +108,16 @@ class Writer:
             key = f"rtrim(lower({key}), '.')" if levels.any_spelling else key
             key = f"CASE WHEN {self._is_missing(name)} THEN '{_GAP}' ELSE {key} END"
             places = _spellings(levels) | {_GAP: levels.place(ABSENT)}
-            found = {self.dialect.text(word): results[at] for word, at in places.items()}
-            return _case(key, found, results[NO_PLACE])
+            found = [(self.dialect.text(word), results[at]) for word, at in places.items()]
+            return self.dialect.looked_up(key, found, results[NO_PLACE])
         x = self.number(levels.of)
         if levels.edges:
             *below, above = (results[levels.place(each)] for each in intervals(levels.edges))
             value = _steps(x, levels.edges, below, above)
         else:
-            found = {constant(float(level)): results[at] for level, at in known.items() if level}
-            value = _case(x, found, f"{results[NO_PLACE]} + 0 * {x}")  # NULL stays NULL
+            found = [(constant(float(level)), results[at]) for level, at in known.items() if level]
+            otherwise = f"CASE WHEN {x} IS NOT NULL THEN {results[NO_PLACE]} END"
+            value = self.dialect.looked_up(x, found, otherwise)
         return self.unless_gap(levels.of, in_a_gap, value)
 
     def _bag(self, node: Bag) -> str:
@@ -138,11 +137,6 @@ class Writer:
         ]
         total = grouped(operands, lambda group: f"({' + '.join(group)})")
         return f"CASE WHEN {self._is_missing(term.of)} THEN 0 ELSE {total} END"
-
-
-def _case(key: str, results: Mapping[str, str], otherwise: str) -> str:
-    whens = "".join(f"WHEN {value} THEN {result} " for value, result in results.items())
-    return f"CASE {key} {whens}ELSE {otherwise} END" if whens else f"({otherwise})"
 
 
 def _steps(x: str, edges: Sequence[float], below: Sequence[str], above: str) -> str:
