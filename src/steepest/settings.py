@@ -1,9 +1,11 @@
 """What a user asks of a fit, checked and frozen. `steepest.parameters` declares each setting."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from steepest.objective.families import FAMILIES, Family, loss_names
 from steepest.objective.optimizers import Optimizer
+from steepest.objective.penalties import PenaltyProfile
 from steepest.parameters import ClassWeights, Iterations, Mistakes, Regression, Schedule, Steps
 from steepest.parameters.declaration import DECLARED, frozen
 from steepest.parameters.ranges import Number, Range, among
@@ -21,7 +23,7 @@ class Settings(Regression, ClassWeights):
     def __post_init__(self) -> None:
         Range(*self._losses()).check("loss", self.loss)
         for name, value in vars(self).items():
-            DECLARED[name].allowed.check(name, value)
+            object.__setattr__(self, name, DECLARED[name].allowed.frozen(name, value))
 
     def _losses(self) -> tuple[str, ...]:
         return loss_names(classes=False) + loss_names(classes=True)
@@ -33,6 +35,10 @@ class Settings(Regression, ClassWeights):
     @property
     def family(self) -> Family:
         return FAMILIES[self.loss](power=float(self.power))
+
+    def profile(self, n_columns: int, names: Sequence[str] | None = None) -> PenaltyProfile:
+        """The factors and the bounds of a table with these columns."""
+        return PenaltyProfile.of(self.penalty_factors, self.bounds, n_columns, names)
 
 
 @frozen
@@ -97,10 +103,10 @@ class PerceptronSettings(Mistakes, Epochs):
     def __post_init__(self) -> None:
         check_number("learning_rate", self.learning_rate)
         super().__post_init__()
-        if self.l1 or self.l2:
+        if self.l1 or self.l2 or self.bounds or self.penalty_factors is not None:
             raise ValueError(
-                "The perceptron takes no penalty. For l1 or l2, use the loss 'squared_hinge' "
-                "with GDClassifier or LinearClassifier."
+                "The perceptron takes no penalty and no bounds. For those, use the loss "
+                "'squared_hinge' with GDClassifier or LinearClassifier."
             )
 
     def _losses(self) -> tuple[str, ...]:

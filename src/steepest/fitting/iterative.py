@@ -37,6 +37,7 @@ def fit(problem: Problem, start: Start) -> Model:
     theta = start.weights(stated, objective.shape, objective.intercept)
     if settings.standardize:
         theta[:, 1:] *= objective.coordinates.spread > 0
+    theta = objective.coordinates.stated_penalty(0, 0).project(theta)
     if settings.keep_path:
         recorder.keep(theta, stated)
     if isinstance(settings, PerceptronSettings):
@@ -82,6 +83,7 @@ def _descent(
     epochs = Svrg(objective, settings, batch) if batch < objective.rows.n_rows else None
     theta = objective.flat_model() if cold else objective.coordinates.to_frame(theta)
     theta[:, 1:] *= objective.coordinates.spread > 0
+    theta = objective.penalty.project(theta)
     if not epochs and many_classes.suits(models):
         return many_classes.ManyClasses(models, theta, direct=False)
     return (Conjugate if objective.quadratic else QuasiNewton)(objective, theta, epochs)

@@ -42,7 +42,7 @@ def applies(problem: Problem) -> bool:
     if rows.n_columns < MATRIX_LIMIT:
         return True
     # A penalty lets an iterative method prove its gap.
-    plain = not settings.l1 and settings.l2 in (0, "auto")
+    plain = not settings.l1 and not settings.bounds and settings.l2 in (0, "auto")
     return plain and _is_wide(rows) and rows.n_values <= _WIDE_VALUES
 
 
@@ -73,7 +73,8 @@ class LeastSquares:
             from steepest.solvers.cross_validation import MomentFolds
 
             folds = [fold and self._of_target(fold, target) for fold in self._folds]
-            coordinates = Coordinates.of(moments.as_fitted(settings.fit_intercept), settings)
+            fitted = moments.as_fitted(settings.fit_intercept)
+            coordinates = Coordinates.of(fitted, settings, names=problem.names)
             l1, l2, path = MomentFolds(folds, coordinates, settings.fit_intercept).choose(l1, l2)
 
         fields: dict[str, Any] = {
@@ -113,7 +114,7 @@ def from_moments(
     settings, names, rows = problem.settings, problem.names, None if earlier else problem.rows
     assert isinstance(settings, Direct)
     fitted = moments.as_fitted(settings.fit_intercept)
-    coordinates = Coordinates.of(fitted, settings, fields["l2"])
+    coordinates = Coordinates.of(fitted, settings, fields["l2"], names)
     equations, penalty = (
         NormalEquations(fitted, coordinates),
         coordinates.penalty(fields["l1"], fields["l2"]),
@@ -125,15 +126,15 @@ def from_moments(
     if penalty.smooth:
         factors[fields["l2"]] = solution.factor
     short = _gap(solution) > settings.tol
-    if rows and not penalty.has_l1 and (short or needs_refining(solution, equations, rows)):
+    if rows and penalty.smooth and (short or needs_refining(solution, equations, rows)):
         solution = refine(solution, equations, penalty, rows, settings.fit_intercept)
     found = []
-    if not penalty and solution.factor.rank < len(solution.coef):
+    if not penalty.coercive and solution.factor.rank < len(solution.coef):
         found.append(notes.collinear_columns(solution.factor.null, coordinates.spread, names))
-        if not settings.standardize:
+        if not (settings.standardize or penalty):
             solution = with_least_raw_norm(solution, coordinates)
 
-    report, null = _report(solution, moments, settings, fields["l1"]), solution.factor.null
+    report, null = _report(solution, moments, settings, not penalty.smooth), solution.factor.null
     if rows and null is not None and (null.size or not report.converged):
         wild = falsely_collinear(rows, moments, coordinates, null, not report.converged)
         if wild:
@@ -174,16 +175,16 @@ def _gap(solution: Solution) -> float:
     return solution.excess / max(solution.value - solution.excess, GAP_FLOOR) + 4 * EPSILON
 
 
-def _report(solution: Solution, moments: Moments, settings: Direct, l1: float) -> Report:
+def _report(solution: Solution, moments: Moments, settings: Direct, kinked: bool) -> Report:
     gap, rooted = _gap(solution), isinstance(moments, Triangle)
     singular = solution.factor.rank < len(solution.coef)
     method = (
         "QR and SVD" if rooted else "Gram matrix and " + ("eigenvalues" if singular else "Cholesky")
     )
-    if l1:
+    if kinked:
         method = "Gram matrix and coordinate descent"
     method += ", refined" * bool(solution.refinements)
-    passes = 1 + solution.refinements + (not l1 and (rooted or singular))
+    passes = 1 + solution.refinements + (not kinked and (rooted or singular))
     if gap <= settings.tol:
         return Report(True, "gap", gap, True, method, passes)
     warning = (

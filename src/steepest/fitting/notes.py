@@ -6,6 +6,7 @@ import numpy as np
 
 from steepest.errors import name_columns
 from steepest.linalg.factor import INVOLVED
+from steepest.objective.families import Family
 from steepest.types import Array
 
 _LIGHT_WEIGHTS = 0.2
@@ -53,13 +54,12 @@ def nearly_collinear_columns(root: Array, names: Sequence[str] | None) -> str:
     return name_columns(worst[np.argsort(-inflation[worst])], names)
 
 
-def separating_columns(direction: Array, names: Sequence[str] | None) -> str:
+def separating_columns(direction: Array, family: Family, names: Sequence[str] | None) -> str:
     size = np.abs(direction[:, 1:]).max(axis=0)
-    leading = np.flatnonzero(size >= size.max() / 5)
+    columns = name_columns(np.argsort(-size, kind="stable")[: np.count_nonzero(size)], names)
     return (
-        f"The classes are separated by {name_columns(leading[np.argsort(-size[leading])], names)}, "
-        "so there is no finite optimum: the longer the fit runs, the larger the coefficients. "
-        "Use a penalty, such as l2='auto'."
+        f"{family.separation.format(columns=columns)}, so there is no finite optimum: the longer "
+        f"the fit runs, the larger these coefficients. {family.cure}."
     )
 
 

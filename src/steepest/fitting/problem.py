@@ -22,6 +22,8 @@ from steepest.types import Array, Progress
 
 # Beyond these, a column's sum or the inverse of its scale would overflow.
 _SMALLEST_SCALE, _LARGEST_SCALE = 1e-300, 1e300
+# A target that is not standardized sets the size of the gradient, whose square must stay in range.
+_MILD_TARGET = 1e100
 
 
 class Category(NamedTuple):
@@ -64,11 +66,17 @@ class Problem:
 
     def check(self, moments: Moments) -> None:
         """Refuse what no solver could fit, from the moments of [X y] about their mean."""
-        if moments.scale[-1] == 0 and not self.settings.classifies:
+        family, size = self.settings.family, np.hypot(moments.mean[-1], moments.scale[-1])
+        if moments.scale[-1] == 0 and not (family.classifies or self._may_be(moments.mean[-1])):
             single = " There is only 1 sample." * (self.rows.n_rows == 1)
             raise ValueError(
                 f"The target is constant: it is {moments.mean[-1]:g} in every row that has weight, "
                 f"so there is nothing to fit.{single}"
+            )
+        if not (family.degree or family.classifies or 1 / _MILD_TARGET < size < _MILD_TARGET):
+            raise ValueError(
+                f"The target is of the size {size:.3g}; under the loss {family.name!r} that must "
+                f"be between {1 / _MILD_TARGET:g} and {_MILD_TARGET:g}. Change its unit."
             )
         if moments.unit.min() != moments.unit.max() or moments.unit[0] != 1:
             scale = np.where(moments.scale == 0, 1, moments.scale)
@@ -81,6 +89,16 @@ class Problem:
                     f"between {_SMALLEST_SCALE:g} and {_LARGEST_SCALE:g}. Change its unit."
                 )
 
+    def _may_be(self, constant: Array) -> bool:
+        """Whether such a target leaves something to fit, as one claim in each exposure does."""
+        family = self.settings.family
+        fair = not family.degree and np.isfinite(family.link(constant))
+        return bool(fair and self.rows.total(_has_offset))
+
+
+def _has_offset(block: Block) -> bool:
+    return block.offset is not None
+
 
 def finished_model(
     settings: Settings,
@@ -91,7 +109,7 @@ def finished_model(
     **fields: Any,
 ) -> Model:
     """The model, with the solver's notes in its report, and those that any fit can earn."""
-    coef = fields["coef"]
+    coef = fields["coef"] = coordinates.profile.exact(fields["coef"])
     if not (np.isfinite(coef).all() and np.isfinite(fields["intercept"]).all()):
         huge = np.flatnonzero(~np.isfinite(coef).all(axis=0))
         what = (

@@ -98,7 +98,7 @@ def set_up(problem: Problem) -> Setup:
     if l2 == "auto":
         l2 = settings.family.prior / moments.weight
     known_l1, known_l2 = (0.0 if strength == "cv" else float(strength) for strength in (l1, l2))
-    coordinates = Coordinates.of(moments, settings, known_l2)
+    coordinates = Coordinates.of(moments, settings, known_l2, problem.names)
     if settings.l2 == "auto" and l2 and settings.standardize:
         coordinates = with_prior(coordinates, rows, about_mean, settings.fit_intercept)
     profile = elimination.exempting_absorbed(coordinates.profile, problem)

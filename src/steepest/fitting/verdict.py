@@ -43,7 +43,8 @@ class Verdict:
 
         warning, found = None, []
         if gap.separation is not None:
-            warning = notes.separating_columns(gap.separation, self.setup.problem.names)
+            names = self.setup.problem.names
+            warning = notes.separating_columns(gap.separation, objective.family, names)
         elif not converged or (self.outcome.reason == "loss_change" and gap.value > NEAR_ENOUGH):
             warning = f"{self._shortfall()} {examiner.shortfall() if examiner else self._cause()}"
         elif examiner:

@@ -69,7 +69,7 @@ def factor_gram(
     top, basis = max(values[-1], 1), vectors * scale
     null = values < _WEAK * top
     if project and null.any():
-        floor = _floor(basis[:, null], scale, top, resolution * diagonal**0.5)
+        floor = null_floor(basis[:, null], scale, top, resolution * diagonal**0.5)
         if (project(basis[:, null]).diagonal() > floor).any():
             if not resolve:
                 return None
@@ -77,13 +77,13 @@ def factor_gram(
             basis /= np.sqrt(np.maximum(values, _WEAK**1.5 * top))
             values, vectors = np.linalg.eigh(project(basis))
             basis = basis @ vectors
-            null = values <= _floor(basis, scale, top, resolution * diagonal**0.5)
+            null = values <= null_floor(basis, scale, top, resolution * diagonal**0.5)
     return Factor(basis[:, ~null] / np.sqrt(values[~null]), np.linalg.qr(basis[:, null])[0])
 
 
 def factor_root(root: Array, resolution: Array, ridge: Array | None = None) -> Factor:
     """Factor H = rootᵀ·root + diag(ridge) by singular values, without forming it."""
-    wide = 2 * len(root) < root.shape[1]
+    wide = 2 * len(root) < root.shape[1] and (ridge is None or ridge.all())
     if ridge is not None and wide:
         # The optimum lies in the span of the rows, once the ridge is the same in all directions.
         values, vectors = _svd(root / np.sqrt(ridge))
@@ -94,7 +94,7 @@ def factor_root(root: Array, resolution: Array, ridge: Array | None = None) -> F
         root = np.vstack([root, np.zeros((max(root.shape[1] - len(root), 0), root.shape[1]))])
     values, vectors = _svd(root)
     basis = vectors.T
-    real = values**2 > _floor(basis, 1, values.max(initial=0) ** 2, resolution)
+    real = values**2 > null_floor(basis, 1, values.max(initial=0) ** 2, resolution)
     inverse = basis[:, real] / values[real] * np.any(root, axis=0, keepdims=True).T
     return Factor(inverse, None if wide else basis[:, ~real])
 
@@ -112,7 +112,7 @@ def _svd(matrix: Array) -> tuple[Array, Array]:
     return values, right.T
 
 
-def _floor(basis: Array, scale: Array | int, top: float, resolution: Array) -> Array:
+def null_floor(basis: Array, scale: Array | int, top: float, resolution: Array) -> Array:
     """For each direction v, the vᵀHv below which it is null: by the cutoff, or because rounding
     the columns to float64 makes as much."""
     lengths = np.square(basis / scale).sum(axis=0)

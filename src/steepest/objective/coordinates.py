@@ -5,6 +5,7 @@ no optimum, provided that the penalty is carried along.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol
@@ -40,6 +41,8 @@ class Statement(Protocol):
     @property
     def standardize(self) -> bool: ...
 
+    def profile(self, n_columns: int, names: Sequence[str] | None) -> PenaltyProfile: ...
+
 
 @dataclass(frozen=True)
 class Coordinates:
@@ -56,21 +59,30 @@ class Coordinates:
     """The size of each column's ordinary cells in `frame`, where that is not its spread."""
 
     @classmethod
-    def of(cls, moments: Spreads, settings: Statement, l2: float = 0.0) -> "Coordinates":
+    def of(
+        cls,
+        moments: Spreads,
+        settings: Statement,
+        l2: float = 0.0,
+        names: Sequence[str] | None = None,
+    ) -> "Coordinates":
         family, mean, spread = settings.family, moments.mean[:-1], moments.scale[:-1]
-        varies = spread > 0
+        varies, profile = spread > 0, settings.profile(len(mean), names)
         frame = Standardizer(mean, np.where(varies, spread, 1))
         y_mean, y_scale = float(moments.mean[-1]), float(moments.scale[-1]) or 1
         if family.degree:
             frame = Standardizer(mean, frame.x_scale, y_mean, y_scale)
         if settings.standardize:
-            return cls(frame, frame, varies * 1.0, family.degree)
+            return cls(frame, frame, varies * 1.0, family.degree, profile)
         if l2:
             # A ridge on raw weights swamps small columns. This scale evens the Hessian's diagonal.
             curvature = family.usual_curvature(y_mean or y_scale)
             ridge = math.sqrt(2 * l2 / curvature * frame.y_scale ** (2 - family.degree))
-            frame = replace(frame, x_scale=np.hypot(spread, ridge))
-        return cls(Standardizer.identity(len(mean)), frame, spread / frame.x_scale, family.degree)
+            factors = 1 if profile.l2_factors is None else profile.l2_factors
+            scale = np.hypot(spread, ridge * np.sqrt(factors))
+            frame = replace(frame, x_scale=np.where(scale > 0, scale, 1))
+        raw = Standardizer.identity(len(mean))
+        return cls(raw, frame, spread / frame.x_scale, family.degree, profile)
 
     @cached_property
     def unit(self) -> float:

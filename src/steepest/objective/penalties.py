@@ -1,13 +1,15 @@
 """The elastic net with bounds: P(w) = Σ l1·|w| + l2·w², for low ≤ w ≤ high."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from steepest.types import Array
+from steepest.errors import name_columns
+from steepest.types import EPSILON, Array
 
 
 def proximal(w: Any, l1: Any, l2: Any) -> Any:
@@ -50,9 +52,14 @@ class Penalty:
         return free if self.bounds is None else free & np.isinf(self.bounds).all(axis=0)
 
     @cached_property
+    def unheld(self) -> Array:
+        """Whether each coordinate may run off to infinity at no cost, on one side at least."""
+        return (self.conjugate_domain == 0).any(axis=0)
+
+    @cached_property
     def coercive(self) -> bool:
         """Whether it keeps every slope from running off to infinity."""
-        return bool(np.all(np.abs(self.conjugate_domain)[:, 1:] > 0))
+        return not self.unheld[1:].any()
 
     def __bool__(self) -> bool:
         return self.has_l2 or not self.smooth
@@ -75,6 +82,14 @@ class Penalty:
         """The nearest weights within the bounds."""
         return theta if self.bounds is None else np.clip(theta, *self.bounds)
 
+    def moved(self, theta: Array, step: Array) -> Array:
+        """θ + step within the bounds. A step of bound − θ ends exactly there."""
+        if self.bounds is None:
+            return theta + step
+        low, high = self.bounds
+        inside = self.project(theta + step)
+        return np.where(step <= low - theta, low, np.where(step >= high - theta, high, inside))
+
     def proximal(self, theta: Array, rate: float) -> Array:
         """The v that minimizes ‖v − θ‖²/2 + rate·P(v)."""
         return self.project(proximal(theta, rate * self.l1, rate * self.l2))
@@ -85,6 +100,10 @@ class Penalty:
         if self.bounds is not None:
             resting |= (theta <= self.bounds[0]) | (theta >= self.bounds[1])
         return resting
+
+    def loose(self, theta: Array) -> Array:
+        """Whether nothing acts on each weight, so that at the optimum the loss is flat along it."""
+        return self.unheld & ~self.at_kink(theta)
 
     def subgradient(self, theta: Array, gradient: Array) -> Array:
         """The shortest subgradient of F, from the gradient of its smooth part."""
@@ -98,7 +117,7 @@ class Penalty:
 
     def orthant_step(self, theta: Array, subgradient: Array, step: Array) -> Array:
         """θ + step, with weights held at a kink where they would cross it or leave it uphill."""
-        moved = theta + step
+        moved = self.moved(theta, step)
         if self.has_l1:
             side = np.where(theta == 0, -subgradient, theta)
             moved[(moved * np.sign(side) <= 0) & (self.l1 > 0)] = 0
@@ -143,6 +162,51 @@ class PenaltyProfile:
     bounds: Array | None = None
     """The lows and the highs of the slopes in raw units, as two rows."""
 
+    @classmethod
+    def of(
+        cls, factors: Any, bounds: Any, n_columns: int, names: Sequence[str] | None
+    ) -> "PenaltyProfile":
+        """From the settings `penalty_factors` and `bounds`."""
+        if factors is not None:
+            factors = _for_each_column("penalty_factors", factors, 1.0, n_columns, names)
+        if bounds is None:
+            return cls(factors, factors)
+        low = _for_each_column("bounds", bounds[0], -math.inf, n_columns, names)
+        high = _for_each_column("bounds", bounds[1], math.inf, n_columns, names)
+        if len(crossed := np.flatnonzero(low > high)[:1]):
+            raise ValueError(
+                f"bounds is crossed for {name_columns(crossed, names)}: the low end, "
+                f"{low[crossed[0]]:g}, is above the high, {high[crossed[0]]:g}."
+            )
+        ends = np.array([low, high])
+        return cls(factors, factors, None if np.isinf(ends).all() else ends)
+
+    def exact(self, coef: Array) -> Array:
+        """Raw slopes, of which those that rest on a bound have lost the rounding of their units."""
+        if self.bounds is None:
+            return coef
+        for end in self.bounds:
+            coef = np.where(np.isclose(coef, end, rtol=4 * EPSILON, atol=0), end, coef)
+        return np.clip(coef, *self.bounds)
+
     def with_columns(self, columns: Array) -> "PenaltyProfile":
         parts = self.l1_factors, self.l2_factors, self.bounds
         return PenaltyProfile(*(None if part is None else part[..., columns] for part in parts))
+
+
+def _for_each_column(
+    setting: str, given: Any, default: float, n_columns: int, names: Sequence[str] | None
+) -> Array:
+    """From one value for all, a tuple, or a dict by name. None stands for the default."""
+    if isinstance(given, dict):
+        names = names or list(map(str, range(n_columns)))
+        if unknown := given.keys() - set(names):
+            raise ValueError(
+                f"{setting} names {min(unknown)!r}, but X has only the "
+                f"{name_columns(range(n_columns), names)}."
+            )
+        given = tuple(map(given.get, names))
+    if isinstance(given, tuple) and len(given) != n_columns:
+        raise ValueError(f"{setting} has {len(given)} values, but X has {n_columns} columns.")
+    values = np.full(n_columns, np.array(given, float))
+    return np.where(np.isnan(values), default, values)

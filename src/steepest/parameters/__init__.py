@@ -7,6 +7,7 @@ Importing this loads nothing heavy.
 
 from typing import Any
 
+from steepest.parameters.by_column import Bounds, Factors
 from steepest.parameters.declaration import Group, setting
 from steepest.parameters.ranges import ByLabel, Count, Flag, Name, Number, Range
 
@@ -28,6 +29,12 @@ class Penalties(Group):
         0.0,
         Number("auto", "cv", closed=True),
         "The ridge penalty; auto is a weak prior for classes, and none for amounts.",
+    )
+    penalty_factors: Any = setting(
+        None, Factors(), "Multiplies l1 and l2 for each column; 0 leaves a column unpenalized."
+    )
+    bounds: Any = setting(
+        None, Bounds(), "The least and the greatest slopes, in raw units; either end may be open."
     )
 
 

@@ -23,6 +23,11 @@ class Range:
             allowed = filter(None, [self._description, *map(repr, self.words)])
             raise ValueError(f"{name} must be {' or '.join(allowed)}; got {value!r}.")
 
+    def frozen(self, name: str, value: Any) -> Any:
+        """The value, once checked, as settings hold it."""
+        self.check(name, value)
+        return value
+
     def parse(self, text: str) -> Any:
         """The value that was typed. Text that means nothing stays text, for `check` to refuse."""
         if text not in self.words:

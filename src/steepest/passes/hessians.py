@@ -1,9 +1,11 @@
 """What one block adds to the Hessian matrix."""
 
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
+from steepest.objective.families import Family
 from steepest.objective.standardizer import Standardizer
 from steepest.passes.gradients import Scoring
 from steepest.rows.block import Block
@@ -16,14 +18,26 @@ _MANY_PAIRS = 10
 
 def hessian(scoring: Scoring, basis: Array | None, block: Block) -> Array:
     """The weighted Hessian in the flattened θ, or its projection on the columns of `basis`."""
-    frame, loss, (outputs, width) = scoring.folding.frame, scoring.family, scoring.folded.shape
+    curvature = None if scoring.family.quadratic else scoring.curvature(block)
+    return _hessian(scoring.family, scoring.folding.frame, basis, block, curvature)
+
+
+def hessian_of_columns(scoring: Scoring, columns: Array, block: Block) -> Array:
+    """The part of that which belongs to the intercepts and to some columns."""
+    frame, part = scoring.folding.frame.with_columns(columns), block.with_columns(columns)
+    return _hessian(scoring.family, frame, None, part, scoring.curvature(block))
+
+
+def _hessian(
+    loss: Family, frame: Standardizer, basis: Array | None, block: Block, curvature: Any
+) -> Array:
+    outputs, width = 1 if loss.quadratic else curvature.shape[1], block.n_columns + 1
     if loss.joint:
-        curvature = scoring.curvature(block)
         if basis is None:
             return _joint_hessian(frame, block, curvature)
         return _joint_projection(frame, basis.reshape(outputs, width, -1), block, curvature)
 
-    own = [block] if loss.quadratic else list(map(block.reweighted, scoring.curvature(block).T))
+    own = [block] if loss.quadratic else list(map(block.reweighted, curvature.T))
     factor = loss.max_curvature if loss.quadratic else 1
     if basis is not None:
         bases = basis.reshape(outputs, width, -1)

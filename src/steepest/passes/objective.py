@@ -140,6 +140,11 @@ class Objective:
         """The loss's Hessian in the flattened θ, or basisᵀ·Hessian·basis to full precision."""
         return self.total(partial(hessians.hessian, self._scoring(point), basis)) / self.weight
 
+    def hessian_of_columns(self, point: Point, columns: Array) -> Array:
+        """Its part for the intercepts and some columns."""
+        scoring = self._scoring(point)
+        return self.total(partial(hessians.hessian_of_columns, scoring, columns)) / self.weight
+
     def extreme_curvatures(self, steps: int) -> tuple[float, float]:
         """The Hessian's least eigenvalue above zero and its largest, for a quadratic loss."""
         return extreme_eigenvalues(partial(self.hessian_product, None), self.shape, steps)

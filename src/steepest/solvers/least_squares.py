@@ -9,7 +9,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from steepest.linalg.factor import INVOLVED, Factor, embed, factor_gram, factor_root
+from steepest.linalg.factor import INVOLVED, Factor, embed, factor_gram, factor_root, null_floor
 from steepest.objective.coordinates import Coordinates
 from steepest.objective.penalties import Penalty
 from steepest.rows.base import Rows
@@ -32,7 +32,7 @@ class Solution:
     excess: float
     """A bound on F − F*."""
     factor: Factor
-    """Of G + diag(l2), on the columns that l1 has not removed."""
+    """Of G + diag(l2), on the columns whose weights do not rest at a kink."""
     refinements: int = 0
 
 
@@ -84,8 +84,8 @@ class NormalEquations:
         `factor` is that of a solution for another target, under the same ridge.
         """
         slopes = penalty[np.s_[1:]]
-        if penalty.has_l1:
-            return self._solve_lasso(slopes)
+        if not penalty.smooth:
+            return self._solve_with_kinks(slopes, rows)
         factor = factor or self.factor(slopes.l2 if penalty.has_l2 else None, rows)
         if factor is None:
             return None
@@ -98,33 +98,48 @@ class NormalEquations:
         return self._solution(weights, slopes, factor, 0.0)
 
     def lasso(self, slopes: Penalty, start: Array) -> tuple[Array, Array]:
-        """The optimal weights under l1, and the gradient of F's smooth part there."""
+        """The optimal weights under l1 or bounds, and the gradient of F's smooth part there."""
         from steepest.solvers.lasso import minimize_with_kinks  # It loads Numba.
 
         hessian = 2 * (self.gram[:-1, :-1] + np.diag(slopes.l2))
         gradient = hessian @ start - 2 * self.gram[-1, :-1]
         return minimize_with_kinks(hessian, gradient, start, slopes)
 
-    def _solve_lasso(self, slopes: Penalty) -> Solution:
+    def _solve_with_kinks(self, slopes: Penalty, rows: Rows | None) -> Solution:
         # Coming down from a penalty that zeroes everything keeps the support small on the way.
-        weights = np.zeros(len(slopes.l1))
+        weights = slopes.project(np.zeros(len(slopes.l1)))
         # Below the gradient's rounding a penalty zeroes nothing, and the ratio could overflow.
         reach = 2 * np.abs(self.gram[-1, :-1])
-        top = float((reach / np.maximum(slopes.l1, EPSILON * reach)).max())
-        stages = min(int(math.log(max(top, 1))), len(weights) // 20, 10)
-        for multiple in max(top, 1) ** (np.arange(stages, -1, -1) / (stages + 1)):
-            weights, gradient = self.lasso(Penalty(multiple * slopes.l1, slopes.l2), weights)
-        loss, support = self.at(weights)[0], weights != 0
+        ratios = reach / np.maximum(slopes.l1, EPSILON * reach)
+        top = float(ratios.max(initial=1, where=slopes.l1 > 0))
+        stages = min(int(math.log(top)), len(weights) // 20, 10)
+        for multiple in top ** (np.arange(stages, -1, -1) / (stages + 1)):
+            weights, gradient = self.lasso(replace(slopes, l1=multiple * slopes.l1), weights)
+        loss, support = self.at(weights)[0], ~slopes.at_kink(weights)
         excess = slopes.duality_gap(weights, slopes.smooth_gradient(weights) - gradient, loss, 0)
         matrix = self.gram[:-1, :-1][np.ix_(support, support)] + np.diag(slopes.l2[support])
         inner = factor_gram(matrix, np.zeros(len(matrix)))
         assert inner is not None
         assert inner.null is not None
-        # Where G is too coarse to see any curvature, l1 alone holds the weights in place.
-        loose = slopes.l1[support][np.linalg.norm(inner.null, axis=1) > INVOLVED]
-        excess += loss * 16 * EPSILON * (1 + np.abs(weights).sum()) / loose.min(initial=math.inf)
-        factor = Factor(embed(inner.root, support), embed(inner.null, support))
+        factor = Factor(embed(inner.root, support), null := embed(inner.null, support))
+        # Where G is too coarse to see any curvature, l1 alone holds the weights in place. Without
+        # l1, the columns must be truly collinear.
+        loose = slopes.l1[np.linalg.norm(null, axis=1) > INVOLVED].min(initial=math.inf)
+        if loose:
+            excess += loss * 16 * EPSILON * (1 + np.abs(weights).sum()) / loose
+        elif not self._are_null(null, rows):
+            excess = loss + slopes.value(weights)
         return self._solution(weights, slopes, factor, excess)
+
+    def _are_null(self, directions: Array, rows: Rows | None) -> bool:
+        """Whether the columns cancel along each direction, as far as float64 can tell."""
+        if self._rooted:
+            squares = np.square(self._second[:, :-1] @ directions).sum(axis=0)
+        elif rows is not None:
+            squares = self._project(rows, None, directions).diagonal()
+        else:
+            return False
+        return bool((squares <= null_floor(directions, 1, 1, self.coordinates.resolution)).all())
 
     def _solution(self, weights: Array, slopes: Penalty, factor: Factor, excess: float) -> Solution:
         frame, loss = self.coordinates.frame, self.at(weights)[0]

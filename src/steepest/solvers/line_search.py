@@ -31,7 +31,11 @@ def line_search(
     length, least, shortened = 1.0, 0.0, False
     for _ in range(_TRIES):
         step = length * move
-        moved = penalty.orthant_step(theta, subgradient, step) if keep_signs else theta + step
+        moved = (
+            penalty.orthant_step(theta, subgradient, step)
+            if keep_signs
+            else penalty.moved(theta, step)
+        )
         step = moved - theta
         kinks = float((penalty.l1 * (np.abs(moved) - np.abs(theta))).sum()) if penalty.has_l1 else 0
         promised = float(np.vdot(point.gradient, step)) + kinks

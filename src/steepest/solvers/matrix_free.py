@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from steepest.linalg.factor import Factor, factor_gram
+from steepest.linalg.factor import MATRIX_LIMIT, Factor, factor_gram
 from steepest.passes.objective import Objective, Point
 from steepest.solvers.quadratic import ASSUMED_RIDGE, Step, step_from
 from steepest.solvers.working_set import working_set_step
@@ -37,20 +37,38 @@ class ProductModel:
         subgradient = penalty.subgradient(point.theta, point.gradient)
         move, product = self._solve(point, subgradient, allowed, damping)
         step = self._step(point, move, product)
-        step = step._replace(keeps_signs=not penalty.smooth, proves=penalty.coercive)
+        step = step._replace(keeps_signs=not penalty.smooth, proves=self._provable(point.theta))
         if damping:
             return step._replace(forecast=math.inf)
         return step if step.proves else step._replace(forecast=step.decrease)
 
     def first_correction(self, step: Step) -> list[Array]:
-        """The intercept has no penalty to absorb a residual, so a proof needs it solved exactly."""
-        return [self.correction(step.move, step.gradient)] if self.objective.intercept else []
+        """Weights with no penalty to absorb a residual must be solved for exactly in a proof."""
+        moved = self.objective.penalty.moved(self.point.theta, step.move)
+        move = self.correction(moved, step.gradient)
+        return [move] if move.any() else []
 
     def correction(self, theta: Array, residual: Array) -> Array:
-        """The move of the intercepts alone that removes their part of the residual."""
-        move = np.zeros(theta.shape)
-        move[:, 0] = -self._intercept_factor.solve(residual[:, 0])
+        """The move of those weights alone that removes their part of the residual. If they are
+        too many for a matrix, that of the intercepts."""
+        objective, move = self.objective, np.zeros(theta.shape)
+        loose = objective.penalty.loose(theta)
+        loose[:, 0] = objective.intercept
+        if loose[:, 1:].any() and self._provable(theta):
+            columns = np.flatnonzero(loose[:, 1:].any(axis=0))
+            kept = loose[:, np.append(0, columns + 1)].ravel()
+            hessian = objective.hessian_of_columns(self.point, columns)[np.ix_(kept, kept)]
+            factor = factor_gram(hessian, np.zeros(len(hessian)))
+            assert factor is not None
+            move[loose] = -factor.solve(residual[loose])
+        elif objective.intercept:
+            move[:, 0] = -self._intercept_factor.solve(residual[:, 0])
         return move
+
+    def _provable(self, theta: Array) -> bool:
+        penalty = self.objective.penalty
+        few = np.count_nonzero(penalty.loose(theta).any(axis=0)) * len(theta) <= MATRIX_LIMIT
+        return penalty.coercive or bool(few)
 
     @cached_property
     def _intercept_factor(self) -> Factor:
@@ -110,11 +128,14 @@ class ProductModel:
     def _shortfall(self, point: Point, residual: Array) -> float:
         """About how much an unsolved residual adds to the bound."""
         penalty, slopes = self.objective.penalty, residual[:, 1:]
-        if not penalty.coercive:
+        strengths = (penalty.l2 if penalty.has_l2 else penalty.l1)[1:]
+        if not (strengths.any() and self._provable(point.theta)):
             return float(np.vdot(residual, residual)) / (4 * ASSUMED_RIDGE)
+        if not strengths.all():  # A correction passes these weights' residual on to the others.
+            strengths = np.maximum(strengths, strengths[strengths > 0].min())
         if penalty.has_l2:
-            return float((slopes * slopes / np.maximum(4 * penalty.l2[1:], 1e-300)).sum())
-        return point.value * float((np.abs(slopes) / penalty.l1[1:]).max())
+            return float((slopes * slopes / np.maximum(4 * strengths, 1e-300)).sum())
+        return point.value * float((np.abs(slopes) / strengths).max())
 
     @cached_property
     def _diagonal(self) -> Array:

@@ -47,8 +47,7 @@ def step_from(
     change = float(np.vdot(point.gradient + penalty.l2 * move, move)) + curved / 2
     if penalty.has_l1:
         change += float((penalty.l1 * (np.abs(theta + move) - np.abs(theta))).sum())
-    u = -gradient
-    u[:, 0] = 0  # A correction sees to the intercept.
+    u = np.where(penalty.loose(theta + move), 0, -gradient)  # A correction sees to those.
     forecast = penalty.duality_gap(theta, u, point.loss, max(curved, 0) / 2)
     return Step(move, -change, gradient, forecast)
 

@@ -28,6 +28,7 @@ from steepest.tables.model import TableModel
 from steepest.tables.options import Options
 from steepest.tables.scores import Sums, training_scores
 from steepest.tables.terms.design import Design
+from steepest.tables.terms.profile import by_feature
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class Trainer:
             )
         if not chosen.intercept:
             options = replace(options, given={**options.given, "fit_intercept": False})
-        settings = options.settings(classifies, target.label)
+        settings = by_feature(options.settings(classifies, target.label), encoding, chosen, final)
         if chosen.logged and not settings.family.degree:
             raise ValueError(f"The loss {settings.loss!r} takes the target itself, not its log.")
         if not final and isinstance(settings, Direct | Descent):
