@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from steepest.fitting.null_model import intercept_beside_offset
 from steepest.model.fitted import Model
 from steepest.rows.base import Rows
 from steepest.rows.block import Block
@@ -24,6 +23,9 @@ def baseline_intercept(model: Model, rows: Rows, prior: list[float]) -> float | 
         return None
     if family.degree:
         return rows.total(partial(_of_targets, Mean)).value
+    # It loads Numba, which least squares does without.
+    from steepest.fitting.null_model import intercept_beside_offset
+
     with np.errstate(all="ignore"):
         return intercept_beside_offset(rows, family, prior[-1])
 

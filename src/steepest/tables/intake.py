@@ -12,6 +12,7 @@ from steepest.rows.base import Result, Rows
 from steepest.rows.block import Block
 from steepest.rows.disk import RemadeRows, Spool, stored
 from steepest.settings import Direct, Epochs, Settings
+from steepest.tables.columns.identifiers import ID_SHARE
 from steepest.tables.columns.notation import Notation
 from steepest.tables.columns.reader import Log, Reader
 from steepest.tables.columns.review import Rereadable, Review
@@ -78,17 +79,24 @@ def read(source: Source, options: Options, log: Log, status: Status) -> Iterator
             survey, reserved = Survey(), 0
             for batch in labelled(chosen.batches(reader), reader, chosen.target, chosen.weight):
                 survey += Survey.of(batch, chosen.target, chosen.weight, brief=True)
-                before, reserved = reserved, max(reserved, _size_of_levels(survey))
+                before, reserved = reserved, max(reserved, _size_of_levels(survey, ids=True))
                 spool.append(batch, size_in_memory(batch) + reserved - before)
                 status(f"Reading: {survey.rows:,} rows", None)
-        batches: Batches = _Spooled(spool, options.room - spool.held)
+        # What the spool holds includes the levels, until it spills.
+        taken = max(spool.held, _size_of_levels(survey, ids=False))
+        batches: Batches = _Spooled(spool, max(options.room - taken, options.room // 10))
         yield Intake.of(Review(batches, reader.notations, survey, chosen, options), positions, log)
 
 
-def _size_of_levels(survey: Survey) -> int:
-    """Return the bytes that columns of very many levels will take, as tallies and as terms."""
-    counts = (tally.distinct for tally in survey.tallies.values() if tally.sketch is not None)
-    return BYTES_OF_A_LEVEL * sum(counts)
+def _size_of_levels(survey: Survey, ids: bool) -> int:
+    """Return the bytes that columns of very many levels will take, as tallies and as terms.
+
+    Those that look like `ids` will be left out, but early in a file any such column does.
+    """
+    many = (tally for tally in survey.tallies.values() if tally.sketch is not None)
+    return BYTES_OF_A_LEVEL * sum(
+        t.distinct for t in many if ids or t.distinct < ID_SHARE * t.count
+    )
 
 
 def size_in_memory(batch: pl.DataFrame) -> int:
