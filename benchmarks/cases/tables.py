@@ -35,7 +35,7 @@ def categoricals():
     y, l2, levels = (counts > 0).astype(int), 1e-4, list(X.columns[:-1])
     table = X.assign(claimed=y)
     for name in levels:  # the same reference, so that the penalty is the same
-        X[name] = X[name].cat.reorder_categories(X[name].value_counts().index)
+        X[name] = X[name].cat.reorder_categories(X[name].value_counts().index.tolist())
     options = {"categorical": levels, "l2": l2, "standardize": False, "holdout": 0, "errors": None}
     peer = GeneralizedLinearRegressor(family="binomial", alpha=2 * l2, drop_first=True)
 

@@ -136,6 +136,14 @@ def test_the_reference_is_the_named_level_or_the_first_in_order(table):
         assert model.intercept_ == pytest.approx(means[first])
 
 
+@pytest.mark.parametrize("count", [3, 200])
+def test_a_gap_in_a_pandas_categorical_is_a_level(count):
+    codes = np.arange(4 * (count + 1)) % (count + 1) - 1
+    frame = pd.DataFrame({"c": pd.Categorical.from_codes(codes, range(count)), "y": codes})
+    model = fit(frame, "y ~ c", reference="c=0")
+    assert model.coef_[model.features.index("c=(missing)")] == pytest.approx(-1)
+
+
 def test_a_log_target_is_predicted_and_scored_in_its_own_units(table):
     model, y = fit(table, "log(y) ~ z"), table["y"].to_numpy()
     z = projected(np.log(y), table["z"])

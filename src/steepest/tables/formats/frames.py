@@ -66,8 +66,10 @@ def _from_pandas(column: Any) -> pl.Series:
             pl.Series(map(str, dtype.categories.tolist()), dtype=pl.String),
             column.cat.codes,
         )
-        if words.is_unique().all():  # a gap's code is -1, and so becomes null
-            return pl.Series(codes.to_numpy()).cat.to(pl.Enum(words), strict=False)
+        # Unsigned, as Polars keeps them. A gap's -1 is then beyond all categories, and so null.
+        if words.is_unique().all():
+            unsigned = pl.Series(codes.to_numpy().view(f"u{codes.dtype.itemsize}"))
+            return unsigned.cat.to(pl.Enum(words), strict=False)
     if dtype.kind in "Mm":
         return pl.Series(column.to_numpy(f"{dtype.kind}8[us]"))
     if dtype.kind in "iuf":  # with a mask for its gaps, or sparse
