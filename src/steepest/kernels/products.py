@@ -6,7 +6,7 @@ the tile is still in the cache.
 
 from typing import Any, NamedTuple
 
-from numpy import uint64
+from numpy import array, uint64
 
 from steepest.kernels.formulas import row_loss, score_loss
 from steepest.kernels.jit import accumulate, array_at, by_type, helper, kernel
@@ -27,6 +27,9 @@ from steepest.types import Array
 Figures = tuple[float, float, float, int]
 """The weighted sum of the losses, the same with each at most delta², and the weight and the number
 of the rows that have a slope."""
+
+# Looking a code's indicator up is five times as quick as converting it from an integer.
+_INDICATOR = array([0.0, 1.0])
 
 
 class Target(NamedTuple):
@@ -95,11 +98,11 @@ def _multiply(X: Any, shift: Any, first: Any, count: Any, theta: Any, z: Any) ->
     def coded(X: Any, shift: Array, first: int, count: int, theta: Array, z: Array) -> None:
         for n in range(uint64(count)):
             i, score = uint64(first) + n, theta[0]
-            for j in range(len(X.places)):
+            for j in range(uint64(len(X.places))):
                 score += (X.numbers[i, j] - shift[X.places[j]]) * theta[X.places[j] + ONE]
-            for j in range(len(X.firsts)):
+            for j in range(uint64(len(X.firsts))):
                 code = uint64(X.codes[i, j])
-                score += theta[X.firsts[j] + max(code, ONE)] * min(code, ONE)
+                score += theta[X.firsts[j] + code] * _INDICATOR[min(code, ONE)]
             z[n] = score
 
     if getattr(theta, "instance_class", None) is FewWeights:
@@ -137,11 +140,11 @@ def _multiply_back(X: Any, *others: Any) -> Any:
     def coded(X: Any, shift: Array, first: int, count: int, z: Array, total: Array) -> None:
         for n in range(uint64(count)):
             i, factor = uint64(first) + n, z[n]
-            for j in range(len(X.places)):
+            for j in range(uint64(len(X.places))):
                 total[X.places[j] + ONE] += factor * (X.numbers[i, j] - shift[X.places[j]])
-            for j in range(len(X.firsts)):  # For code 0, adding nothing is quicker than a branch.
+            for j in range(uint64(len(X.firsts))):  # For code 0, adding 0 beats a branch.
                 code = uint64(X.codes[i, j])
-                total[X.firsts[j] + max(code, ONE)] += factor * min(code, ONE)
+                total[X.firsts[j] + code] += factor * _INDICATOR[min(code, ONE)]
 
     return {ColumnMajor: by_column, CodedRows: coded}.get(X.instance_class, by_row)
 
