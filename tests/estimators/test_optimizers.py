@@ -131,7 +131,7 @@ def test_the_stable_limit_of_momentum_is_sharp(flats, name, factor):
     ("settings", "cause"),
     [
         ({"optimizer": "adam", "batch_size": 32}, "Adam's floor"),
-        ({"optimizer": "rmsprop", "tol": 1e-12}, "RMSProp's floor"),
+        ({"optimizer": "rmsprop", "tol": 1e-30, "max_epochs": 1000}, "RMSProp's floor"),
         ({"optimizer": "adam", "learning_rate": 1e-4}, "still falling"),
         ({"optimizer": "adagrad", "learning_rate": 1e-3}, "AdaGrad's steps shrink"),
         ({"optimizer": "momentum", "momentum": 0.999}, "overshoots.*no divergence.*best setting"),

@@ -16,13 +16,18 @@ from steepest.types import Array
 _REMEASURE = 1e-6
 # A direction with less curvature than this for its length is rounding in the null space.
 _FLAT = 1e-20
+# Remembered directions may cost as much work as a pass, or as this many values, which take no
+# time that shows. They take at most 64 MB, unless that leaves too few to be of use.
+_FREE_VALUES, _MOST_VALUES, _FEWEST = 2**19, 2**22, 5
+# What is left of a proposal, below this share of it, is the rounding of the directions before.
+_NOTHING_NEW = 1e-8
 
 
-def memory_for(objective: Objective, most: int) -> int:
-    """How many directions to remember: at most as much work as a pass, and 64 MB."""
+def memory_for(objective: Objective, most: int, moving: int | None = None) -> int:
+    """How many directions to remember, if so many weights move; by default all."""
     size = objective.shape[0] * objective.shape[1]
-    affordable = max(objective.rows.n_values, 2**18) // (2 * size)
-    return int(max(min(affordable, 2**22 // size, most), 5))
+    affordable = max(objective.rows.n_values, _FREE_VALUES) // (2 * (moving or size))
+    return int(max(min(affordable, _MOST_VALUES // size, most), _FEWEST))
 
 
 class Conjugate(Method):
@@ -38,7 +43,9 @@ class Conjugate(Method):
 
     def advance(self, epoch: int) -> str | None:
         point = self.point
-        proposal = self._epochs.run(point) - point.theta if self._epochs else point.gradient
+        proposal = point.gradient
+        if self._epochs:
+            proposal = self._epochs.run(self.objective, point) - point.theta
         if not self._add(proposal):
             # The directions have used up the space, and their rounding is all that is left.
             self.confirm()
@@ -57,7 +64,7 @@ class Conjugate(Method):
         for _ in range(2):  # Once leaves an error that grows with the condition number.
             direction = direction - (images @ direction) @ directions
         length = np.linalg.norm(direction)
-        if not length > 1e-8 * np.linalg.norm(proposal):
+        if not length > _NOTHING_NEW * np.linalg.norm(proposal):
             return False
         unit = (direction / length).reshape(proposal.shape)
         image = self.objective.hessian_product(None, unit)

@@ -6,10 +6,9 @@ kink in one step, as in OWL-QN (Andrew and Gao, 2007). With mini-batches, a stoc
 before each such step.
 """
 
-from collections import deque
-
 import numpy as np
 
+from steepest.kernels.two_loop import two_loop
 from steepest.passes.objective import Objective, Point
 from steepest.solvers.conjugate import memory_for
 from steepest.solvers.line_search import line_search
@@ -19,63 +18,79 @@ from steepest.types import Array
 
 # Beyond this many pairs, the older ones describe a Hessian that has since changed.
 _MOST_PAIRS = 100
+# Weights leave a kink only once their squared subgradient is this many times that of the others
+# (Dostál's proportioning). Each change in who is free spoils the pairs a little.
+_PROPORTION = 3.0
 
 
 class QuasiNewton(Method):
-    def __init__(self, objective: Objective, start: Array, epochs: Svrg | None) -> None:
+    def __init__(
+        self, objective: Objective, start: Array, epochs: Svrg | None, pairs: int | None = None
+    ) -> None:
         self.objective, self._epochs = objective, epochs
         self.name = f"{epochs.name} with L-BFGS" if epochs else "L-BFGS"
         self.point = objective.evaluate(start)
-        self._pairs: deque[tuple[Array, Array]] = deque(maxlen=memory_for(objective, _MOST_PAIRS))
+        shape = pairs or memory_for(objective, _MOST_PAIRS), start.size
+        self._steps, self._changes, self._count = np.empty(shape), np.empty(shape), 0
 
     def advance(self, epoch: int) -> str | None:
         before = self.point
         if self._epochs:
-            trial = self.objective.evaluate(self._epochs.run(before))
+            trial = self.objective.evaluate(self._epochs.run(self.objective, before))
             if trial.value < before.value:
                 self._move_to(trial)
             else:
                 self._epochs.rate /= 2
-        if not self._descend():
-            self._pairs.clear()
-            self._descend()
+        self.descend()
         if self._epochs:
             self.rate = self._epochs.rate
         return "stalled" if self.point is before else None
 
-    def _descend(self) -> bool:
+    def descend(self) -> bool:
+        """One step, by the pairs or failing that without them. False if neither lowers F."""
+        if self._step(_PROPORTION):
+            return True
+        self._count = 0
+        return self._step(0.0)
+
+    def turn_to(self, objective: Objective, point: Point) -> None:
+        """Go on under another penalty, with what is known of the loss's curvature."""
+        self.objective, self.point = objective, point
+
+    def _step(self, proportion: float) -> bool:
         point = self.point
         subgradient = self.objective.penalty.subgradient(point.theta, point.gradient)
-        found = line_search(self.objective, point, self._direction(subgradient), keep_signs=True)
+        direction = self._direction(subgradient, self._free(subgradient, proportion))
+        found = line_search(self.objective, point, direction, keep_signs=True)
         if found:
             self._move_to(found[0])
-            self.rate = float(np.linalg.norm(self._pairs[-1][0]) / np.linalg.norm(subgradient))
+            moved = np.linalg.norm(self.point.theta - point.theta)
+            self.rate = float(moved / np.linalg.norm(subgradient))
         return found is not None
 
     def _move_to(self, point: Point) -> None:
-        step, change = point.theta - self.point.theta, point.gradient - self.point.gradient
-        self._pairs.append((step.ravel(), change.ravel()))
-        self.point = point
+        step, slot = point.theta - self.point.theta, self._count % len(self._steps)
+        change = point.gradient - self.point.gradient - self.objective.penalty.smooth_gradient(step)
+        self._steps[slot], self._changes[slot] = step.ravel(), change.ravel()
+        self.point, self._count = point, self._count + 1
 
-    def _direction(self, subgradient: Array) -> Array:
-        """The two-loop recursion, on the weights that are free to move."""
-        free: Array | slice = slice(None)
-        if not self.objective.penalty.smooth:
-            held = self.objective.penalty.at_kink(self.point.theta) & (subgradient == 0)
-            free = np.flatnonzero(~held)
-        scaled = -subgradient.ravel()[free]
-        seen = [(step[free], change[free]) for step, change in self._pairs]
-        pairs = [(s, y, c) for s, y in seen if (c := s @ y) > 1e-12 * (s @ s * (y @ y)) ** 0.5]
-        amounts = []
-        for step, change, curvature in reversed(pairs):
-            amounts.append(step @ scaled / curvature)
-            scaled -= amounts[-1] * change
-        if pairs:
-            scaled *= pairs[-1][2] / (pairs[-1][1] @ pairs[-1][1])
-        else:
-            scaled /= self.objective.curvature + 2 * self.objective.penalty.l2.max()
-        for (step, change, curvature), amount in zip(pairs, reversed(amounts), strict=True):
-            scaled += (amount - change @ scaled / curvature) * step
+    def _free(self, subgradient: Array, proportion: float) -> Array | None:
+        """The weights that may move; None for all."""
+        if self.objective.penalty.smooth:
+            return None
+        resting, squares = self.objective.penalty.at_kink(self.point.theta), np.square(subgradient)
+        leaving = squares[resting].sum() >= proportion * squares[~resting].sum()
+        return np.flatnonzero(~resting | ((subgradient != 0) & leaving))
+
+    def _direction(self, subgradient: Array, free: Array | None) -> Array:
+        objective, places = self.objective, slice(None) if free is None else free
+        order = (self._count - 1 - np.arange(min(self._count, len(self._steps)))) % len(self._steps)
+        ridge, part = (
+            np.tile(2 * objective.penalty.l2, len(subgradient)),
+            -subgradient.ravel()[places],
+        )
+        scale, notes = 1 / (objective.curvature + ridge.max()), np.empty((2, len(order)))
+        two_loop(self._steps, self._changes, order, ridge, free, float(scale), notes, part)
         direction = np.zeros(subgradient.size)
-        direction[free] = scaled
+        direction[places] = part
         return direction.reshape(subgradient.shape)

@@ -25,10 +25,9 @@ _LANCZOS_STEPS, _SAMPLE_SHARE, _FEWEST_SAMPLED = 8, 1 / 16, 10_000
 class Svrg:
     def __init__(self, objective: Objective, settings: Descent, batch: int) -> None:
         self.name = "SVRG" if batch == 1 else "mini-batch SVRG"
-        self._objective, self._batch = objective, batch
+        self._batch = batch
         self._rng = np.random.default_rng(settings.random_state) if settings.shuffle else None
-        rows, outputs = objective.rows, objective.shape[0]
-        self._stepper = Stepper(objective.coordinates.frame, objective.family, outputs, rows.sparse)
+        rows = objective.rows
 
         # The mean row's squared norm, and the largest eigenvalue of AᵀA/n, which it bounds.
         largest = typical = float(1 + np.square(objective.coordinates.spread).sum())
@@ -38,10 +37,11 @@ class Svrg:
             largest = min(sample.extreme_curvatures(_LANCZOS_STEPS)[1] / 2, typical) or typical
         self.rate = _SAFETY / (objective.curvature * (largest + (typical - largest) / batch))
 
-    def run(self, point: Point) -> Array:
+    def run(self, objective: Objective, point: Point) -> Array:
         """The weights after one epoch from the point."""
-        objective, batch, rate = self._objective, self._batch, self.rate
+        batch, rate = self._batch, self.rate
         rows, penalty, outputs = objective.rows, objective.penalty, len(point.theta)
+        stepper = Stepper(objective.coordinates.frame, objective.family, outputs, rows.sparse)
         objective.cost.passes += 1
         gradient = point.gradient - penalty.smooth_gradient(point.theta)
         periodic = Periodic(amortized_period(rows, batch), gradient, as_rows(penalty))
@@ -50,10 +50,10 @@ class Svrg:
         fall = (1 - _FINAL_SHARE) * rate * batch / rows.n_rows
         for piece in rows.pieces(self._rng):
             jitter = self._rng.random() if self._rng else 0.5
-            evened, order, importance = self._stepper.by_importance(piece, jitter)
+            evened, order, importance = stepper.by_importance(piece, jitter)
             if importance > 0:
                 gain = importance / piece.total_weight()
                 schedule = Schedule(batch, rate, objective.intercept, gain, fall=fall)
-                self._stepper.walk(evened, shuffle(order, self._rng), theta, schedule, variant)
+                stepper.walk(evened, shuffle(order, self._rng), theta, schedule, variant)
             rate -= fall * len(piece) / batch
         return theta[:outputs]
