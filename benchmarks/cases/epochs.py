@@ -56,3 +56,11 @@ def perceptron_epoch():
         {"Perceptron": partial(linear_model.Perceptron(max_iter=1, tol=None).fit, X, y)},
         lambda model: f"accuracy {np.mean(model.predict(X) == y):.3f}",
     )
+
+
+@case(39, "an Adam epoch, batches of 32, 1M × 100", 1 / 2)
+def adam_epoch():
+    X = columns(1_000_000, 100)
+    y, epoch = numbers(X), partial(GDRegressor, batch_size=32, learning_rate=1e-3, max_epochs=1)
+    peers = {"our own plain epoch": partial(epoch().fit, X, y)}
+    yield Race(partial(epoch(optimizer="adam").fit, X, y), peers, least_squares_gap(X, y))

@@ -1,9 +1,11 @@
 """Learning a row at a time from raw values. Our side tracks drift as well."""
 
+from functools import partial
+
 import numpy as np
 
 from benchmarks.harness import Race, case, scaled
-from steepest import GDRegressor
+from steepest import GDClassifier, GDRegressor
 
 ROWS, COLUMNS = 20_000, 20
 
@@ -81,3 +83,33 @@ def _against_lstsq(X, y):
     A, y = np.column_stack([np.ones(len(X)), X])[:ROWS], y[:ROWS]
     least = np.linalg.lstsq(A, y)[1][0]
     return lambda predicted: f"MSE {np.sum((predicted[:ROWS] - y) ** 2) / least:.4f} of the least"
+
+
+def _sparse_dicts(keys, n=8000):
+    """Rows of 30 keys drawn from so many, and labels from a logistic model of them all."""
+    from river.linear_model import LogisticRegression
+
+    rng = np.random.default_rng(0)
+    drawn, slopes = [rng.choice(keys, 30, replace=False) for _ in range(n)], rng.normal(size=keys)
+    labels = (slopes[drawn].sum(axis=1) + rng.logistic(size=n) > 0).tolist()
+    rows = [{f"key {j}": 1.0 for j in row.tolist()} for row in drawn]
+
+    def learn(kind):
+        model = kind()
+        for x, label in zip(rows, labels, strict=True):
+            model.learn_one(x, label)
+        return kind
+
+    def judge(kind):
+        model, chances = kind(), []
+        for i, (x, label) in enumerate(zip(rows, labels, strict=True)):
+            known = len(set(labels[: min(i, 99)])) == 2
+            chances.append(model.predict_proba_one(x)[int(label)] if known else 0.5)
+            model.learn_one(x, label)
+        return f"predict-then-learn log loss {-np.log(chances).mean():.4f}"
+
+    yield Race(partial(learn, GDClassifier), {"River": partial(learn, LogisticRegression)}, judge)
+
+
+case(40, "learn_one on 8,000 dicts of 30 keys out of a million", 1.5)(partial(_sparse_dicts, 10**6))
+case("40k", "the same, out of a thousand", 1.5)(partial(_sparse_dicts, 1000))

@@ -168,3 +168,28 @@ def test_a_kill_at_a_random_moment_leaves_a_model_that_loads(seed, tmp_path):
         process.kill()
         feeder.join()
     assert steepest.load(path).model.n_rows > 0
+
+
+def test_a_gap_gets_the_mean_and_a_flag_as_in_a_fit(run):
+    rows = [",north,60\n" if k % 10 == 9 else line for k, line in enumerate(lines(6000))]
+    found = json.loads(run("learn t.csv -t price -o m.json --json", [HEADER, *rows]).out)
+    assert (found["rows"], found["skipped"]) == (6000, 0)
+    assert "area (missing)" in steepest.load("m.json").features
+    predicted = run("predict m.json t.csv", "side,area\nnorth,\nnorth,50\n").out.split()[1:]
+    assert list(map(float, predicted)) == pytest.approx([60, 105], abs=0.7)
+
+
+def test_thousands_of_levels_each_get_a_coefficient(run):
+    rows = lines(20_000, sides=[f"s{k}" for k in range(2000)])
+    run("learn t.csv -t price -o m.json --categorical side", [HEADER, *rows[:12_000]])
+    run("learn t.csv --resume m.json", [HEADER, *rows[12_000:]])
+    assert len(steepest.load("m.json").features) == len({row.split(",")[1] for row in rows})
+    assert json.loads(run("score m.json t.csv --json").out)["r2"] > 0.99
+
+
+def test_repeated_complaints_are_summed_up(run):
+    bad = [f"{k},north\n" for k in range(200)]
+    told = run("learn t.csv -t price -o m.json", [HEADER, *lines(300), *bad, "1,north,\n"]).err
+    assert told.count("has 2 cells") == 5 + 1
+    assert "Skipped 200 rows like t.csv, line 501" in told
+    assert "line 502" in told

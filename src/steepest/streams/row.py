@@ -30,8 +30,6 @@ class BadRow(ValueError):
 class DivergingRow(BadRow, DivergenceError):
     """A row at which a rate that was chosen by hand proves too high."""
 
-    epoch = history = None
-
 
 class Row(NamedTuple):
     """Finite values, and their columns."""

@@ -1,12 +1,14 @@
 """What the settings mean for a stream's kernels."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from steepest.kernels.stream_state import Rules, Step
+from steepest.kernels.stream_state import LOW, Rules, Step
 from steepest.model.fitted import Model
 from steepest.objective.optimizers import Optimizer
+from steepest.objective.penalties import PenaltyProfile
 from steepest.settings import Descent, Epochs, PerceptronSettings
 from steepest.types import Array
 
@@ -50,7 +52,7 @@ def rules_for(settings: Epochs, step: Step, n_classes: int, delta: float | None)
         l1=l1,
         l2=l2,
         l2_total=l2_total,
-        penalized=bool(l1 or l2 or l2_total),
+        penalized=bool(l1 or l2 or l2_total or settings.bounds),
         labelled=family.classifies,
         intercept=bool(settings.fit_intercept),
         standardize=bool(settings.standardize),
@@ -59,6 +61,26 @@ def rules_for(settings: Epochs, step: Step, n_classes: int, delta: float | None)
     )
 
 
-def profile_for(settings: Epochs) -> Array:
+def profile_for(settings: Epochs, width: int, names: Sequence[str] | None) -> Array:
     """The penalty's factors and bounds by column, and last those of any further columns."""
-    return np.array([[1.0], [1.0], [-math.inf], [math.inf]])
+    given = [settings.penalty_factors, *(settings.bounds or (None, None))]
+    factors, *bounds = (None if isinstance(each, tuple | dict) else each for each in given)
+    further = _as_rows(PenaltyProfile.of(factors, tuple(bounds), 1, None), 1)
+    if not width or [factors, *bounds] == given:
+        return further
+    return np.hstack([_as_rows(settings.profile(width, names), width), further])
+
+
+def listed_width(settings: Epochs, width: int) -> int:
+    """Of a stream's columns, how many its settings speak of. The others came later."""
+    given = [settings.penalty_factors, *(settings.bounds or ())]
+    return min([width, *(len(each) for each in given if isinstance(each, tuple))])
+
+
+def _as_rows(profile: PenaltyProfile, width: int) -> Array:
+    rows = np.tile([[1.0], [1.0], [-math.inf], [math.inf]], width)
+    if profile.l1_factors is not None:
+        rows[:LOW] = profile.l1_factors, profile.l2_factors
+    if profile.bounds is not None:
+        rows[LOW:] = profile.bounds
+    return rows

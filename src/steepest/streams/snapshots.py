@@ -15,13 +15,13 @@ from steepest.streams.classes import Classes
 from steepest.streams.drift import alarm_text
 from steepest.streams.keys import Keys
 from steepest.streams.memory import Memory
-from steepest.streams.rules import own_step, profile_for, rules_for
+from steepest.streams.rules import listed_width, own_step, profile_for, rules_for
 from steepest.types import Array
 
 
 def resumed(settings: Epochs, model: Model | None) -> tuple[Memory, Keys]:
     """What to go on from, unless it would mean something else under these settings."""
-    rules, profile = _rules(settings, model), profile_for(settings)
+    rules, profile = _rules(settings, model), _profile(settings, model)
     if model is None:
         nothing = Checkpoint(states.empty(rules), np.arange(0), np.empty(0), {})
         return Memory.of(nothing, rules, profile), Keys(None, 0, 0, {})
@@ -32,7 +32,7 @@ def resumed(settings: Epochs, model: Model | None) -> tuple[Memory, Keys]:
                 "Set it back, or start again with fit or a new estimator."
             )
     assert isinstance(model.settings, Epochs)
-    old_rules, old_profile = _rules(model.settings, model), profile_for(model.settings)
+    old_rules, old_profile = _rules(model.settings, model), _profile(model.settings, model)
     every = np.arange(model.n_columns)
     saved = model.stream or Checkpoint(states.after_fit(model, old_rules), every, np.empty(0), {})
     memory = Memory.of(saved, old_rules, old_profile)
@@ -99,6 +99,13 @@ def _rules(settings: Epochs, model: Model | None) -> Rules:
     return rules_for(
         settings, own_step(settings, model), count, model.delta if model and fitted else None
     )
+
+
+def _profile(settings: Epochs, model: Model | None) -> Array:
+    if model is None:
+        return profile_for(settings, 0, None)
+    width = listed_width(settings, model.n_columns) if model.stream else model.n_columns
+    return profile_for(settings, width, model.names and model.names[:width])
 
 
 def _frame(memory: Memory, width: int, origin: Model | None) -> Standardizer:

@@ -1,8 +1,9 @@
 """A descent model that learns a row at a time. A call that fails leaves it as it was."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -24,7 +25,7 @@ from steepest.streams.gaps import Gaps, count_gaps
 from steepest.streams.keys import Keys
 from steepest.streams.memory import Memory
 from steepest.streams.row import BadRow, DivergingRow, as_finite, as_float, read_row
-from steepest.streams.rules import rules_for
+from steepest.streams.rules import profile_for, rules_for
 from steepest.types import Array
 
 _ONE_START = np.zeros(1, np.int64)
@@ -45,24 +46,26 @@ class Stream:
         memory, self.keys = snapshots.resumed(settings, model)
         self._gaps, self._labelled = Gaps(self.keys), settings.classifies
         self._any_target = self._family.target_range == Family.target_range
+        self._has_offset = bool(model and model.has_offset)
         self._outcomes = np.empty((1, 3))
         self._outcome = self._outcomes[0].data
         self._arrange(memory, 0)
         self._alarmed = bool(self._counters.alarm)
 
     def learn_one(self, x: Any, y: Any, weight: Any, offset: Any, rate: Any) -> str | None:
-        keys, outcome, offset = self.keys, self._outcome, 0.0 if offset is None else offset
+        keys, outcome, added = self.keys, self._outcome, 0.0 if offset is None else offset
         step, width = self._step if rate is None else self._step_at(rate), keys.width
         try:
             if self._labelled:
                 outcome[0], factor = self.classes.outcomes[y]
-                outcome[1], outcome[2] = weight * factor, offset
+                outcome[1], outcome[2] = weight * factor, added
             else:
-                outcome[0], outcome[1], outcome[2] = y, weight, offset
+                outcome[0], outcome[1], outcome[2] = y, weight, added
             row = keys.quickly(x, True) if self._any_target or self._family.admits(y) else None
         except (TypeError, ValueError, OverflowError, KeyError):
             row = None
-        if row is not None and width and len(row[0]) <= self._longest:
+        usual = width and (offset is not None) == self._has_offset
+        if usual and row is not None and len(row[0]) <= self._longest:
             self._model, model = None, self._model
             learned, news = self._kernel(step, (row[0], row[1], _ONE_START, self._outcomes))
             if learned:
@@ -79,7 +82,8 @@ class Stream:
         with self._all_or_nothing(X.indices if block.X.sparse else slice(None)):
             if not self.keys.width:
                 gaps = dict.fromkeys(range(len(names or ())), 0)
-                self.keys = Keys(names, block.n_columns, 0, gaps)
+                self._begin(Keys(names, block.n_columns, 0, gaps), block.n_columns, names)
+            self._note_offset(block.offset)
             longest = int(np.diff(X.indptr).max()) if block.X.sparse else block.n_columns
             self._make_room(block.n_columns, longest)
             if classes is not None:
@@ -99,6 +103,8 @@ class Stream:
             scores[:] = 0
             if not self._scorer(values, np.where(columns < self.keys.width, columns, -1), scores):
                 raise ValueError(_OVERFLOW)
+        if offset is None and self._has_offset:
+            self.model.require_offset(offset)
         scores = scores[: self._outputs]
         return scores if offset is None else scores + as_finite(offset, "offset")
 
@@ -115,7 +121,7 @@ class Stream:
     def add_columns(self, names: list[str]) -> None:
         """Columns that were 0 in all rows so far."""
         if not self.keys.width:
-            self.keys = Keys((), 0, 0, {})
+            self._begin(Keys((), 0, 0, {}), len(names), names)
         self._make_room(self.keys.width + len(names), 0)
         self.keys.add(names)
         self._model = None
@@ -136,9 +142,8 @@ class Stream:
     def model(self) -> Model:
         """The model as it stands, with all that it takes to go on from there."""
         if self._model is None:
-            self._model = snapshots.model_of(
-                self.settings, self.memory, self.keys, self.classes, self._origin
-            )
+            parts = self.settings, self.memory, self.keys, self.classes, self._origin
+            self._model = replace(snapshots.model_of(*parts), has_offset=self._has_offset)
         return self._model
 
     def _arrange(self, memory: Memory, longest: int) -> None:
@@ -159,6 +164,17 @@ class Stream:
     @cached_property
     def _scorer(self) -> Callable[[Array, Array, Array], bool]:
         return bound_scorer(self.memory.state, self.memory.directory, self.memory.rules)
+
+    def _begin(self, keys: Keys, width: int, names: Sequence[str] | None) -> None:
+        """With the columns of the first row, to which bounds and factors refer."""
+        directory = self.memory.directory._replace(profile=profile_for(self.settings, width, names))
+        self.keys = keys
+        self._arrange(replace(self.memory, directory=directory), self._longest)
+
+    def _note_offset(self, offset: Any) -> None:
+        if offset is None and self._has_offset:
+            self.model.require_offset(offset)
+        self._has_offset = offset is not None
 
     def _make_room(self, width: int, longest: int) -> None:
         """For so many columns, and for rows of so many values."""
@@ -182,15 +198,18 @@ class Stream:
         check_number("sample_weight", weight := as_float(weight, "sample_weight"), zero=True)
         if np.ndim(y) or isinstance(y, dict | set):
             raise ValueError(f"y must be a single value; got {y!r}.")
-        y, offset = y if self._labelled else as_finite(y, "y"), as_finite(offset, "offset")
+        y = y if self._labelled else as_finite(y, "y")
+        added = 0.0 if offset is None else as_finite(offset, "offset")
         if not weight:
             return None
         row = self._gaps.filled(row, self.keys, self.memory)
-        beside = np.array([y]), *np.array([[weight], [offset]], float)
+        beside = np.array([y]), *np.array([[weight], [added]], float)
         with self._all_or_nothing(row.columns[row.columns < self.keys.width]):
             if not self.keys.width:
                 gaps = dict.fromkeys(range(len(row.new_keys)), 0)
-                self.keys = Keys(() if gaps else None, 0 if gaps else row.width, 0, gaps)
+                keys = Keys(() if gaps else None, 0 if gaps else row.width, 0, gaps)
+                self._begin(keys, row.width, list(map(str, row.new_keys)))
+            self._note_offset(offset)
             self._make_room(row.width, len(row.values))
             for _, outcomes in self._runs(*beside):
                 self._learn_rows((row.values, row.columns, _ONE_START, outcomes), step)
