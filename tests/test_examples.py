@@ -11,6 +11,8 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
 STORIES = {
     "batch_sizes": ["batch: within 0.1%", "SGD: within 0.1%"],
     "drifting_stream": ["drifted", "'temperature'"],
+    "early_stopping": ["to the end", "stopped by validation"],
+    "narrow_valley": ["plain", "momentum"],
     "perceptron": ["accuracy 1.0"],
     "rate_cliff": ["max_stable_rate=0.940", "57, 57, 57"],
     "scaling": [", 2 epochs", "111,625.8, 140,538 epochs"],

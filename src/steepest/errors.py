@@ -3,14 +3,26 @@
 import sys
 import warnings
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 
 class DivergenceError(RuntimeError):
-    """The loss grows without bound. The message gives the epoch and the cure."""
+    """The loss grows without bound. The message gives the epoch and the cure.
 
-    def __init__(self, message: str, epoch: int | None = None) -> None:
+    `model` has the weights that the run started from, and its history. Plots take the error for it.
+    """
+
+    epoch: int | None = None
+    model: Any = None
+
+    def __init__(self, message: str, epoch: int | None = None, model: Any = None) -> None:
         super().__init__(message)
-        self.epoch = epoch
+        self.epoch, self.model = epoch, model
+
+    @property
+    def history(self) -> Any:
+        """The run up to the failure; None for a stream."""
+        return self.model and self.model.history
 
 
 def warn(message: str, category: type[Warning] | None = None) -> None:

@@ -43,6 +43,10 @@ def test_the_flats_get_their_known_figures(capsys, flats):
         else:
             expected = ("reached", epochs) if epochs <= 40 else ("not reached", 40)
             assert (row["outcome"], row["epochs"]) == expected
+    raced = {each["optimizer"]: each for each in found["optimizers"]}
+    assert list(raced) == ["plain", "momentum", "nesterov", "adagrad", "rmsprop", "adam"]
+    assert raced["momentum"]["reached"]
+    assert raced["momentum"]["epochs"] <= raced["plain"]["epochs"]
     advice = " ".join(found["recommendation"])
     assert all(words in advice for words in ("--learning-rate 0.5 ", "above 0.94.", "111,626"))
 

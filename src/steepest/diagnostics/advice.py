@@ -1,10 +1,12 @@
 """What to do, given a diagnosis. It goes by counts, never by the clock, so it is repeatable."""
 
-from steepest.diagnostics.diagnosis import GOAL, Diagnosis, Entrant
+from steepest.diagnostics.diagnosis import Diagnosis
+from steepest.diagnostics.trials import GOAL, Entrant
 
 # Jumping from row to row makes a stochastic epoch about this much slower than a full batch.
 _STOCHASTIC_COST = 3
-_WORTH_SAYING = 10
+# Standardizing, or another optimizer, is mentioned if it gains these factors.
+_WORTH_SAYING, _WORTH_SWITCHING = 10, 2
 
 
 def recommend(found: Diagnosis) -> list[str]:
@@ -12,7 +14,7 @@ def recommend(found: Diagnosis) -> list[str]:
     report = found.direct.model.report
     passes = f"{report.passes:,} pass{'es' * (report.passes != 1)}"
     direct = f"Use the default, direct fit: it finds the optimum in {passes}, with nothing to tune."
-    return [direct, _automatic(found), _by_hand(found), *_scaling(found)]
+    return [direct, _automatic(found), _by_hand(found), *_optimizer(found), *_scaling(found)]
 
 
 def _automatic(found: Diagnosis) -> str:
@@ -36,6 +38,21 @@ def _by_hand(found: Diagnosis) -> str:
     if limit := found.sweeps["batch"].max_stable_rate:
         text += f" Full batches diverge above {limit:.3g}."
     return text
+
+
+def _optimizer(found: Diagnosis) -> list[str]:
+    best, plain = _quickest(found.optimizers), _quickest(found.optimizers[:1])
+    if best is None or best.method == "plain":
+        return []
+    if (
+        plain
+        and plain.method == "plain"
+        and plain.model.n_iter < _WORTH_SWITCHING * best.model.n_iter
+    ):
+        return []
+    momentum = f" --momentum {best.momentum}" if best.momentum is not None else ""
+    options = f"--optimizer {best.method} --learning-rate {best.rate:g}{momentum}"
+    return [f"On full batches the quickest optimizer is {options}: {_arrival(best)}."]
 
 
 def _scaling(found: Diagnosis) -> list[str]:

@@ -13,7 +13,6 @@ from steepest.model.fitted import Model
 from steepest.passes.objective import Objective, Point
 from steepest.rows.threads import serial_blas
 from steepest.settings import Direct, Settings
-from steepest.solvers.results import History
 from steepest.types import Array
 
 # Each node of the grid costs a pass, so a cubic spline fills in between them. With four nodes a
@@ -47,14 +46,13 @@ class Landscape:
     @classmethod
     def of(cls, problem: Problem, model: Model) -> Self:
         """The objective that `model` minimized, on the problem's rows."""
-        problem = replace(problem, settings=Direct(**objective_of(model)))
+        problem = replace(problem, settings=Direct(**objective_of(model), errors=None))
         with serial_blas, np.errstate(all="ignore"):
             return cls(set_up(problem).objective, fit_problem(problem))
 
-    def gaps(self, history: History) -> Array:
-        """The gap after each epoch of a run: the real one, where a report has only a bound."""
-        values = history.standardized_loss / self.objective.coordinates.unit**2
-        return np.maximum(values - self._bottom.value, 0) / self.objective.denominator(self._bottom)
+    def gap(self, point: Point) -> float:
+        """The real one, where a report has only a bound."""
+        return max(point.value - self._bottom.value, 0) / self.objective.denominator(self._bottom)
 
     @cached_property
     def _bottom(self) -> Point:
@@ -78,7 +76,7 @@ class Landscape:
         if objective.penalty:  # added afterwards, since a spline would round the corners of l1
             value = objective.penalty.value
             heights += [[value(self._theta(axes, x, y)) for x in across] for y in up]
-        return heights * frame.y_scale * frame.y_scale
+        return objective.coordinates.in_units(heights, frame.y_scale)
 
     def _theta(self, axes: tuple[int, int], x: float, y: float) -> Array:
         frame, best = self.objective.coordinates.frame, self.optimum

@@ -5,6 +5,7 @@ from typing import Any, Self
 from steepest.estimators.base import Estimator, fitted
 from steepest.estimators.online import OnlineClassifier, OnlineRegressor
 from steepest.fitting import Start, fit_problem
+from steepest.fitting.validation import with_validation
 from steepest.parameters import Classification, ClassWeights, Mistakes, Regression, Scaling, Steps
 from steepest.parameters.declaration import configurable
 from steepest.settings import Descent, PerceptronSettings
@@ -23,9 +24,15 @@ class Descending(Estimator):
         *,
         offset: Any = None,
         clusters: Any = None,
+        validation: Any = None,
     ) -> Self:
-        """Fit from the given raw weights, or from zero in the coordinates of the objective."""
+        """Fit from the given raw weights, or from zero in the coordinates of the objective.
+
+        `validation` is (X, y), which `sample_weight` and `offset` may follow: other rows, whose
+        loss the history also keeps.
+        """
         problem = self._problem(X, y, sample_weight, offset, clusters)
+        problem = with_validation(problem, validation, offset)
         return self._adopt(fit_problem(problem, Start(coef_init, intercept_init)), offset)
 
 

@@ -48,6 +48,8 @@ class Problem:
     shows_errors: bool = False
     """The standard errors will be printed, so they are worth more than the fit."""
     categories: tuple[Category, ...] = ()
+    validation: Rows | None = None
+    """Other rows, which descent is scored on after each epoch."""
 
     @property
     def absorbed(self) -> list[slice]:
@@ -61,8 +63,9 @@ class Problem:
         """The problem of one of the targets."""
         if self.n_targets == 1:
             return self
-        rows = self.rows.map(partial(Block.with_target, target=target))
-        return replace(self, rows=rows, n_targets=1)
+        one = partial(Block.with_target, target=target)
+        validation = self.validation and self.validation.map(one)
+        return replace(self, rows=self.rows.map(one), validation=validation, n_targets=1)
 
     def check(self, moments: Moments) -> None:
         """Refuse what no solver could fit, from the moments of [X y] about their mean."""

@@ -155,14 +155,14 @@ def _weigh_classes(problem: Problem) -> tuple[Rows, Array, Array | None]:
         if unknown and not all(label in wanted for label in labels):
             raise ValueError(f"class_weight names {unknown}, but the classes are {labels}.")
         factors = np.array([wanted.get(label, 1) for label in labels], np.float64)
-    return rows.map(partial(_by_class, factors)), counts * factors, factors
+    return rows.map(partial(by_class, factors)), counts * factors, factors
 
 
 def _class_totals(n_classes: int, block: Block) -> Array:
     return np.bincount(block.y.astype(np.intp), block.weight, n_classes).astype(np.float64)
 
 
-def _by_class(factors: Array, block: Block) -> Block:
+def by_class(factors: Array, block: Block) -> Block:
     return block.reweighted(factors[block.y.astype(np.intp)])
 
 

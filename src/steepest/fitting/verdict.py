@@ -39,7 +39,7 @@ class Verdict:
 
     def model(self, examiner: Examiner | None = None, **fields: Any) -> Model:
         gap, objective = self._gap, self.setup.objective
-        converged = self.outcome.reason in ("gap", "loss_change", "target_loss")
+        converged = self.outcome.reason in ("gap", "loss_change", "target_loss", "validation")
 
         warning, found = None, []
         if gap.separation is not None:
@@ -85,7 +85,8 @@ class Verdict:
         count = f"{self.epochs:,} {unit}{'s' * (self.epochs != 1)}"
         if self.outcome.reason == "loss_change":
             return f"The loss stopped changing after {count}, but the gap to the optimum is {gap}."
-        goal = f"tol={self.rule.tol:g}" if self.rule.stop == "gap" else "a flat loss"
+        goals = {"loss_change": "a flat loss", "validation": "the least validation loss"}
+        goal = goals.get(self.rule.stop or "gap", f"tol={self.rule.tol:g}")
         return f"Stopped after {count}, short of {goal}: the gap to the optimum is {gap}."
 
     def _cause(self) -> str:

@@ -131,7 +131,14 @@ class Steps(Schedule, Tolerance, Inference):
         "The share of each step that carries on into the next.",
         optimizer=("momentum", "nesterov"),
     )
-    stop: str = setting("gap", Range("gap", "loss_change"), "What must fall below tol.")
+    stop: str = setting(
+        "gap",
+        Range("gap", "loss_change", "validation"),
+        "What must fall below tol; or stop when the loss on other rows has ceased to fall.",
+    )
+    patience: int = setting(
+        10, Count(), "Epochs to wait for a lower validation loss.", stop=("validation",)
+    )
     target_loss: float | None = setting(
         None, Number(None, closed=True), "Also stop at this mean loss, in the target's units."
     )

@@ -17,6 +17,8 @@ from steepest.settings import PerceptronSettings
 from steepest.types import Array
 
 _CONTOURS, _GRID = 9, 120
+# In points. Each line is this many times as wide as the one above it, so both of its edges show.
+_THINNEST, _WIDER = 0.55, 1.45
 
 
 def paths(
@@ -50,14 +52,21 @@ def paths(
     labels = (f"Coefficient of {style.text(names[j])}" if j else "Intercept" for j in plane)
     ax = style.axes(ax, *labels)
     _contours(ax, landscape, plane, np.vstack([centre, *trails.values()]))
-    # The longest path goes underneath, and thinnest, or its jitter would bury the others.
-    by_length = sorted(trails, key=lambda name: -len(trails[name]))
+    # Runs often share a stretch, so each is thinner than all beneath it. The most restless goes on
+    # top, where it is too thin for its jitter to bury the others.
+    box = np.ptp([ax.get_xlim(), ax.get_ylim()], axis=1)
+    lengths = {name: np.hypot(*(np.diff(t, axis=0) / box).T).sum() for name, t in trails.items()}
+    by_length = sorted(trails, key=lengths.__getitem__)
+    widths = np.geomspace(
+        _THINNEST * _WIDER ** min(len(trails), 6), _THINNEST * _WIDER, len(trails)
+    )
     for number, (name, trail) in enumerate(trails.items()):
-        rank = (1 + by_length.index(name)) / len(trails)
-        look = {"color": style.line(number)["color"], "linewidth": 0.4 + 1.6 * rank}
-        look |= {"zorder": 2 + rank, "marker": style.MARKERS[number % len(style.MARKERS)]}
+        rank = by_length.index(name)
+        look = {"color": style.line(number)["color"], "linewidth": widths[rank]}
+        look |= {"zorder": 2 + rank / len(trails), "markersize": 6 + 2 * widths[rank]}
+        look["marker"] = style.MARKERS[number % len(style.MARKERS)]
         style.follow(ax, trail[:, 0], trail[:, 1], name, look)
-    ax.plot(*centre, "*", color=style.INK, markersize=13, mec="white", zorder=4, label="optimum")
+    ax.plot(*centre, "*", color=style.INK, markersize=9, mec="white", zorder=4, label="optimum")
     style.legend(ax, above=True, ncols=4)
     return ax
 

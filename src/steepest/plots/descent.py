@@ -28,6 +28,8 @@ def loss(
 
     `optimum` is the loss to mark; by default, that of a run which is known to have got there.
     `excess` shows how far above the optimum each run is, which tells close runs apart.
+    A run with a validation loss has a second, dotted line for it, with a mark where it is least.
+    The `DivergenceError` of a run stands for it.
     """
     check_number("optimum", optimum, zero=True, words=(None,))
     models = named_runs(runs)
@@ -40,6 +42,18 @@ def loss(
     squared = all(model.settings.loss == "squared" for model in models.values())
     label = ("Mean squared error" if squared else "Mean loss") + " above the optimum" * excess
     ax = by_epoch(ax, label, curves)
+    for number, (name, model) in enumerate(() if excess else models.items()):
+        if (curve := history_of(model).validation_loss) is not None:
+            look: dict[str, Any] = {"linestyle": ":", "marker": "v", "markersize": 8}
+            words = "validation" if len(models) == 1 else f"{name}, validation"
+            look["color"] = style.VERMILION if len(models) == 1 else style.line(number)["color"]
+            ax.plot(
+                np.arange(1, len(curve) + 1),
+                curve,
+                label=style.text(words, 2 * style.LONGEST_LABEL),
+                markevery=[int(np.nan_to_num(curve, nan=np.inf).argmin())],
+                **look,
+            )
     if optimum is not None and not excess:
         ax.axhline(optimum, label=f"optimum, {optimum:,.5g}", **style.REFERENCE)
     style.legend(ax)

@@ -26,7 +26,8 @@ from steepest.tables.scores import own_score
 from steepest.types import EPSILON
 
 if TYPE_CHECKING:
-    from steepest.diagnostics.diagnosis import Diagnosis, Entrant
+    from steepest.diagnostics.diagnosis import Diagnosis
+    from steepest.diagnostics.trials import Entrant
     from steepest.tables.diagnosing import TableDiagnosis
 
 _MOST_POINTS = 2000  # in a scatter plot
@@ -169,7 +170,8 @@ def _of_terms(fitted: TableModel) -> Iterator[Picture]:
 
 def _of_diagnosis(found: "Diagnosis") -> Iterator[Picture]:
     caption = "The dashed line is the goal."
-    for title, runs in (("Automatic steps", found.automatic), ("Best rates", found.by_hand)):
+    races = {"Automatic steps": found.automatic, "Best rates": found.by_hand}
+    for title, runs in (races | {"Optimizers": found.optimizers}).items():
         if runs:
             yield Picture(title, caption, partial(_race, runs))
     draw = partial(plots.sweep, found.sweeps)
@@ -180,7 +182,7 @@ def _of_diagnosis(found: "Diagnosis") -> Iterator[Picture]:
 
 
 def _race(entrants: list["Entrant"], *, ax: Axes) -> Axes:
-    from steepest.diagnostics.diagnosis import GOAL
+    from steepest.diagnostics.trials import GOAL
 
     gaps = {}
     for entrant in entrants:

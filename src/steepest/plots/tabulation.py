@@ -1,8 +1,9 @@
 """A diagnosis as tables of text, for a terminal and for a page alike."""
 
 from steepest.diagnostics.advice import plain
-from steepest.diagnostics.diagnosis import GOAL, SEEDS, Diagnosis, Entrant
+from steepest.diagnostics.diagnosis import SEEDS, Diagnosis
 from steepest.diagnostics.sweep import Spread
+from steepest.diagnostics.trials import GOAL, Entrant
 from steepest.markup import TextTable
 from steepest.tables.diagnosing import TableDiagnosis
 from steepest.tables.scores import Scores
@@ -12,8 +13,9 @@ _COMPARED = ("deviance", "pinball", "rmse", "accuracy", "log_loss")
 
 
 def diagnosis_tables(diagnosis: TableDiagnosis) -> list[TextTable]:
-    """The methods side by side, the curvature, and the sweep."""
-    return [_methods(diagnosis), _curvature(diagnosis.found), _sweeps(diagnosis.found)]
+    """The methods side by side, the optimizers, the curvature, and the sweep."""
+    found = diagnosis.found
+    return [_methods(diagnosis), _optimizers(found), _curvature(found), _sweeps(found)]
 
 
 def _methods(diagnosis: TableDiagnosis) -> TextTable:
@@ -29,6 +31,17 @@ def _methods(diagnosis: TableDiagnosis) -> TextTable:
         ["", "rate", "epochs", "time", "gap", *figures],
         rows,
         "A number for the rate is the best of the sweep." + " > marks a run that ran out." * short,
+    )
+
+
+def _optimizers(found: Diagnosis) -> TextTable:
+    rows = [
+        [*_entry(each), "-" if each.momentum is None else f"{each.momentum:g}"]
+        for each in found.optimizers
+    ]
+    headings = ["", "rate", "epochs", "time", "gap", "momentum"]
+    return TextTable(
+        "Optimizers, on full batches", headings, rows, "Each at the best of a few settings."
     )
 
 

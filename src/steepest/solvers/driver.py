@@ -1,6 +1,7 @@
 """The one loop around every iterative method: stopping, history and progress."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +23,7 @@ class Rule:
     stop: str | None = None
     tol: float = 0.0
     target_loss: float | None = None
+    patience: int = 0
     one_proof: bool = False
     """The run ends at its first proof even if that fails, since another method is to go on."""
 
@@ -34,11 +36,28 @@ class Outcome:
     gap: Gap | None = None
 
 
+class Validation:
+    """The loss on other rows after each epoch, and the weights at which it was least."""
+
+    def __init__(self, loss_at: Callable[[Array], float]) -> None:
+        self._loss_at, self.losses, self.best_epoch = loss_at, list[float](), 0
+
+    def record(self, theta: Array) -> None:
+        self.losses.append(loss := self._loss_at(theta))
+        if not self.best_epoch or loss < self.losses[self.best_epoch - 1]:
+            self.best_epoch, self.best = len(self.losses), theta.copy()
+
+
 class Recorder:
     """Collects a run's history, in the user's units."""
 
-    def __init__(self, keep_path: str | None = None, progress: Progress | None = None) -> None:
-        self.keep_path, self._progress = keep_path, progress
+    def __init__(
+        self,
+        keep_path: str | None = None,
+        progress: Progress | None = None,
+        validation: Validation | None = None,
+    ) -> None:
+        self.keep_path, self._progress, self.validation = keep_path, progress, validation
         self.entries: list[tuple[float, float, float, float]] = []
         self._path: list[tuple[int, Array, Array]] = []
 
@@ -61,6 +80,8 @@ class Recorder:
         if self.keep_path == "epoch":
             self.keep(*method.weights())
         self.entries.append((loss, value, float(np.vdot(gradient, gradient)) ** 0.5, method.rate))
+        if self.validation:
+            self.validation.record(point.theta)
         if self._progress:
             self._progress(len(self.entries), loss)
         return loss, value
@@ -72,7 +93,9 @@ class Recorder:
                 coef, intercept = coef[:, 0], intercept[:, 0]
             counts |= {"epoch": epoch[1:], "coef": coef[1:], "intercept": intercept[1:]}
             counts |= {"start_coef": coef[0], "start_intercept": np.asarray(intercept[0])}
-        return History(*np.array(self.entries).T, **counts)
+        if self.validation:
+            counts["validation_loss"] = np.array(self.validation.losses)
+        return History(*np.array(self.entries).reshape(-1, 4).T, **counts)
 
 
 def run(
@@ -82,6 +105,11 @@ def run(
     reason, gap = _advance(method, rule, recorder, models)
     if models is None:
         return Outcome(reason)
+    if rule.stop == "validation" and recorder.validation and reason != "target_loss":
+        method.return_to(recorder.validation.best)
+        # Stopping early needs no optimum, so it does not matter whether there is one.
+        gap = final_gap(models, method.point, None, thorough=False)._replace(separation=None)
+        return Outcome(reason if reason == "max_epochs" else "validation", gap)
     method.confirm()
     # A flat loss must be told from an optimum, and separation from a target that was met.
     thorough = reason in ("loss_change", "stalled") or method.second_order
@@ -125,6 +153,9 @@ def _advance(
             if gap.separation is not None or rule.one_proof:
                 return "stalled", gap
             schedule.postpone(method.point, gap)
+        validation = recorder.validation if rule.stop == "validation" else None
+        if validation and len(validation.losses) - validation.best_epoch >= rule.patience:
+            return "validation", None
         if rule.stop == "loss_change" and previous is not None:
             if abs(previous - value) / (abs(previous) + 1e-8) < rule.tol:
                 return "loss_change", None

@@ -32,6 +32,10 @@ class Method(ABC):
         if self.point.scoring is None:
             self.point = self.objective.evaluate(self.point.theta)
 
+    def return_to(self, theta: Array) -> None:
+        """End on the weights of an earlier point."""
+        self.point = self.objective.evaluate(theta)
+
     def weights(self) -> tuple[Array, Standardizer]:
         """The present weights, and the coordinates that they are in."""
         return self.point.theta, self.objective.coordinates.frame

@@ -13,9 +13,9 @@ class Report:
 
     converged: bool
     reason: str
-    """The rule that was met ("gap", "loss_change", "target_loss", "no_mistakes"), or what ended
-    the run short of it ("max_epochs", "max_iter", "stalled", "separation", "not_separable"), or
-    "stream" for a model that learns as rows arrive."""
+    """The rule that was met ("gap", "loss_change", "target_loss", "validation", "no_mistakes"), or
+    what ended the run short of it ("max_epochs", "max_iter", "stalled", "separation",
+    "not_separable", "diverged"), or "stream" for a model that learns as rows arrive."""
     gap: float | None
     """None where none is claimed."""
     certified: bool
@@ -57,6 +57,8 @@ class History:
     """F."""
     gradient_norm: Array
     learning_rate: Array
+    validation_loss: Array | None = None
+    """The same as `loss`, on the rows that were given for validation."""
     mistakes: Array | None = None
     """The perceptron's: rows that are wrong after the epoch."""
     updates: Array | None = None

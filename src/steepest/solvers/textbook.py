@@ -121,6 +121,12 @@ class Textbook(RowByRow):
                 raise Diverged
         self._last_value = self.point.value
 
+    def return_to(self, theta: Array) -> None:
+        frame = self.objective.coordinates.frame
+        stated = theta if frame is self._frame else self._frame.from_raw(*frame.to_raw(theta))
+        self._theta = self._penalty.project(stated)
+        self._arrive()
+
     def stated_gradient(self) -> Array:
         return self._penalty.subgradient(self.weights()[0], self._gradient)
 

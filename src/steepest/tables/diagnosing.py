@@ -7,7 +7,8 @@ import msgspec
 import numpy as np
 
 from steepest.diagnostics.advice import recommend
-from steepest.diagnostics.diagnosis import Diagnosis, Entrant, Trial
+from steepest.diagnostics.diagnosis import Diagnosis, Trial
+from steepest.diagnostics.trials import Entrant
 from steepest.fitting import Problem
 from steepest.rows.base import MemoryRows
 from steepest.solvers.curvature import EXACT_COLUMNS
@@ -88,19 +89,26 @@ class TableDiagnosis:
             "max_epochs": found.max_epochs,
             "sweep": sweeps,
             "methods": list(map(self._entry, found.entrants, self.scores)),
+            "optimizers": [
+                {"optimizer": each.method, "momentum": each.momentum, **_progress(each)}
+                for each in found.optimizers
+            ],
             "recommendation": recommend(found),
             "notes": self.notes,
         }
 
     def _entry(self, entrant: Entrant, scores: Scores) -> dict[str, Any]:
-        return {
-            "method": entrant.method,
-            "learning_rate": entrant.rate,
-            "reached": entrant.reached,
-            "epochs": entrant.model.n_iter if entrant.rate else None,
-            "gap": _finite(float(entrant.gaps[-1])),
-            self.scored_on: msgspec.to_builtins(scores),
-        }
+        scored = {self.scored_on: msgspec.to_builtins(scores)}
+        return {"method": entrant.method, **_progress(entrant), **scored}
+
+
+def _progress(entrant: Entrant) -> dict[str, Any]:
+    return {
+        "learning_rate": entrant.rate,
+        "reached": entrant.reached,
+        "epochs": entrant.model.n_iter if entrant.rate else None,
+        "gap": _finite(float(entrant.gaps[-1])),
+    }
 
 
 def _finite(value: float) -> float | None:

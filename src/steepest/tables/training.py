@@ -11,6 +11,7 @@ from msgspec.structs import replace as with_fields
 from steepest.fitting import Problem, fit_problem
 from steepest.fitting.levels import is_limit
 from steepest.fitting.likelihood import fit_by_likelihood
+from steepest.fitting.validation import with_own_validation
 from steepest.model.fitted import Model
 from steepest.rows.base import Rows
 from steepest.rows.block import Block
@@ -108,6 +109,7 @@ class Trainer:
                 shows_errors=final,
                 categories=encoding.categories,
             )
+            problem = with_own_validation(problem)
             penalized = options.given.keys() & {"l1", "l2"}
             by_default = settings.family.has_probabilities and not penalized
             model = fit_by_likelihood(problem) if by_default else fit_problem(problem)

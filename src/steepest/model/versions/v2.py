@@ -13,6 +13,10 @@ from steepest.model.versions.values import Part
 from steepest.types import Array
 
 
+class History(v1.History):
+    validation_loss: Array | None = None
+
+
 class Stream(v1.Stream):
     """Its arrays are of the `frequent` columns, and `records` of the others."""
 
@@ -76,7 +80,7 @@ class Document(Part, kw_only=True):
     class_weights: Array | None
     standardizer: v1.Standardizer
     frame: v1.Standardizer
-    history: v1.History | None
+    history: History | None
     path: v1.PenaltyPath | None
     uncertainty: Uncertainty | None
 
