@@ -95,6 +95,12 @@ def survey_weights(rng, n):
 
 
 @scenario
+def level_of_four_rows(rng, n):
+    X = np.column_stack([columns(rng, n)[:, :2], np.arange(n) < 4])
+    return least_squares(rng, X, 1, sample_weight=rng.uniform(1, 2, n))
+
+
+@scenario
 def precision_weights(rng, n):
     weight = rng.lognormal(size=n)
     return least_squares(rng, columns(rng, n), weight**-0.5, sample_weight=weight)

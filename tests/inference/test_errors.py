@@ -154,6 +154,17 @@ def test_a_row_of_leverage_one_gets_the_average_noise():
     assert "1 row of leverage 1" in repr(robust.summary())
 
 
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_a_level_of_five_rows_has_four_degrees_of_freedom(store):
+    level = np.arange(2000)[:, None] < 5
+    y = np.random.default_rng(0).normal(size=2000) * (1 + 9 * level[:, 0])
+    model = LinearRegressor().fit(store(level * 1.0), y)
+    summary = model.summary()
+    assert summary.p[1] == pytest.approx(2 * stats.t.sf(abs(summary.t[1]), 4), rel=0.01)
+    assert summary.high[1] - summary.coef[1] == pytest.approx(2.776 * summary.se[1], rel=0.01)
+    assert model.test(0).p == pytest.approx(summary.p[1])
+
+
 def test_noise_in_a_level_too_rare_for_the_sample_is_found():
     rng, n = np.random.default_rng(0), 200_000
     X = np.column_stack([rng.normal(size=n), np.arange(n) % 2500 == 7])
@@ -203,6 +214,20 @@ def test_errors_are_those_of_the_rows_as_they_were_at_the_fit():
 def test_bad_clusters_and_counts_are_refused(settings, given, message):
     with pytest.raises(ValueError, match=message):
         LinearRegressor(**settings).fit(X, Y, **given)
+
+
+def test_a_single_treated_cluster_is_named():
+    model = LinearRegressor().fit(IDS[:, :1] == 3, Y, clusters=IDS[:, 0])
+    assert "column 0 far smaller" in model.report_.notes[-1]
+
+
+def test_batches_have_classical_errors_or_none():
+    even = X[:, 0] + np.random.default_rng(2).normal(size=N)
+    model = LinearRegressor().partial_fit(X[:99], even[:99]).partial_fit(X[99:], even[99:])
+    model.partial_fit(X[:2], even[:2], [0, 0])
+    assert_allclose(model.summary().se, errors_of("classical", X, even, np.ones(N)))
+    with pytest.raises(ValueError, match="keeps no rows"):
+        model.partial_fit(X, even, WEIGHT).summary()
 
 
 def test_few_clusters_get_a_warning_and_a_covariance_that_is_not_positive_a_note():

@@ -15,7 +15,8 @@ from steepest.rows.block import Block, join
 from steepest.rows.moments import Moments
 from steepest.types import Array
 
-_SAMPLE_ROWS = 1024
+# The sample has about so many values, but neither fewer rows nor more than these.
+_SAMPLE_VALUES, _SAMPLE_ROWS = 2**19, (128, 1024)
 # A column that is this full in the sample cannot be mostly zero in all rows.
 _SURELY_FULL = 0.65
 # A column is wild if its bulk spreads by less than this share of its standard deviation. A
@@ -44,7 +45,7 @@ def _factors(rows: Rows, moments: Moments, intercept: bool) -> Array:
     flags = np.isclose(mean * (1 - mean), spread * spread, rtol=1e-9, atol=0)
     typical[flags & (mean < 0.5)] = 1
     if len(others := np.flatnonzero(~flags & (spread > 0))):
-        sample = _some_columns(join(rows.total(partial(_every, rows.n_rows))), others)
+        sample = _some_columns(join(rows.glance(partial(_every, rows.n_rows))), others)
         weight = np.ones(len(sample)) if sample.weight is None else sample.weight
         present = sample.X.tocsr().sign().power(2) if sample.X.sparse else sample.dense() != 0
         fullness = weight @ present / weight.sum()
@@ -60,7 +61,7 @@ def _factors(rows: Rows, moments: Moments, intercept: bool) -> Array:
 
 def _every(n_rows: int, block: Block) -> list[Block]:
     """A row from each stretch of the table, wherever its blocks end."""
-    step = -(-n_rows // _SAMPLE_ROWS)
+    step = -(-n_rows // int(np.clip(_SAMPLE_VALUES // block.n_columns, *_SAMPLE_ROWS)))
     stretches = np.arange(block.start // step, (block.start + len(block)) // step + 1)
     places = stretches * step + stretches * stretches * 2_654_435_761 % 1_000_003 % step
     places = places[(places >= block.start) & (places < block.start + len(block))]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from steepest.inference.summary import Summary
-from steepest.inference.uncertainty import Uncertainty, about_origin, raw_units
+from steepest.inference.uncertainty import Uncertainty, about_origin, quantile, raw_units
 from steepest.inference.wald import WaldTest
 from steepest.objective.families import Family
 from steepest.objective.standardizer import Standardizer
@@ -41,6 +41,10 @@ class Coefficients:
     def terms(self) -> list[str]:
         return ["intercept", *(self.names or (f"x{j}" for j in range(len(self.frame.x_mean))))]
 
+    def reach(self, level: float) -> Array:
+        """How far each interval extends to either side."""
+        return quantile(level, self._freedoms) * self.errors
+
     def summary(self, level: float = 0.95, ratios: bool = False) -> Summary:
         if ratios and not self.family.ratio:
             raise ValueError(
@@ -63,6 +67,7 @@ class Coefficients:
         summary = Summary.of(
             self.values.flat[places],
             self.errors.flat[places],
+            self._freedoms.flat[places],
             places,
             self.uncertainty,
             terms=terms * outputs,
@@ -95,7 +100,12 @@ class Coefficients:
             term if isinstance(term, str) else self.terms[self._places(term, {})[0]]
             for term in asked
         ]
-        return WaldTest.of(names, values, root, found.freedom)
+        freedom = float(self._freedoms[:, places].min())
+        return WaldTest.of(names, values, root, freedom if freedom < np.inf else None)
+
+    @cached_property
+    def _freedoms(self) -> Array:
+        return self.uncertainty.freedoms(self.values.shape)
 
     def _places(self, term: Any, groups: Mapping[str, slice]) -> Sequence[int]:
         """Where a term's coefficients stand among `terms`."""

@@ -12,7 +12,8 @@ from steepest.errors import name_columns
 from steepest.inference.dispersion import Dispersion
 from steepest.inference.noise import PREDICTION, NoiseSample
 from steepest.inference.optimum import Optimum
-from steepest.inference.sandwich import Sandwich
+from steepest.inference.sandwich import Leverage, Sandwich
+from steepest.inference.uncertainty import about_origin
 from steepest.rows.block import Block
 from steepest.types import Array
 
@@ -20,6 +21,8 @@ from steepest.types import Array
 _FEW_CLUSTERS, _VERY_FEW_CLUSTERS = 40, 10
 # A negative eigenvalue below this share of the largest is more than rounding.
 _NEGATIVE = 1e-10
+# With fewer degrees of freedom than this, ignoring them costs a point of coverage.
+_THIN = 18
 _NAMES = {"classical": "classical", "hc1": "robust (HC1)", "hc3": "robust (HC3)"}
 
 
@@ -29,6 +32,7 @@ class Covariance(NamedTuple):
     freedom: float
     notes: tuple[str, ...] = ()
     warning: str | None = None
+    thin: tuple[tuple[int, float], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -124,16 +128,27 @@ class Covariances:
 
     def _independent(self, kind: str) -> Covariance:
         sandwich, census = self._sandwich, self.fit.census
-        matrix, saturated, lacking = self._total(partial(sandwich.independent, kind == "hc3"))
-        if saturated:
-            matrix = matrix + lacking * (self.variance * census.weight / self._observations)
+        matrix, *sums = self._total(partial(sandwich.independent, kind == "hc3"))
+        saturated, lacking, concentration = Leverage(*sums)
+        if lacking is not None:
+            matrix = matrix + lacking * (self.variance * census.weight**2 / self._observations)
         factor = 1 if kind == "hc3" else census.count / self.freedom
         note = (
             f"The fit passes exactly through {saturated:,} row{'s' * (saturated > 1)} of leverage "
             "1, whose noise is taken to be the average."
         )
         root = self._root_of(matrix * factor)[0]
-        return Covariance(root, _NAMES[kind], self.freedom, (note,) if saturated else ())
+        notes = (note,) if saturated else ()
+        return Covariance(root, _NAMES[kind], self.freedom, notes, thin=self._thin(concentration))
+
+    def _thin(self, concentration: Array | None) -> tuple[tuple[int, float], ...]:
+        """Satterthwaite's (1946) degrees of freedom, for weights whose error rests on few rows."""
+        if concentration is None:
+            return ()
+        variances = np.square(about_origin(self.fit.observer.frame, self.root)[0]).sum(axis=1)
+        freedom = np.maximum(variances**2 / concentration - 1, 1)
+        places = np.flatnonzero(freedom < min(_THIN, self.freedom))
+        return tuple(zip(places.tolist(), freedom[places].tolist(), strict=True))
 
     def _serial(self, lags: int | None) -> Covariance:
         count = self.fit.census.count
@@ -157,10 +172,7 @@ class Covariances:
         rows = self.fit.census.count
         factor = (rows - 1) / (self.freedom + self.fit.nested) * fewest / (fewest - 1)
         root, clipped = self._root_of(matrix * factor)
-        few = (
-            f"With only {fewest} clusters, the intervals may be too short. Cluster at a finer "
-            "level, or gather more."
-        )
+        few = f"With only {fewest} clusters, the intervals may be too short and p too small."
         notes = [few] * (fewest < _FEW_CLUSTERS) + clipped * [
             "The two-way covariance was not positive; its negative eigenvalues were clipped to 0."
         ]

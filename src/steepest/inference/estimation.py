@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from steepest.errors import name_columns
 from steepest.inference.covariance import Covariances
 from steepest.inference.optimum import Optimum
 from steepest.inference.statistics import statistics
@@ -17,6 +19,8 @@ from steepest.types import Array
 _MOST_BIAS = 0.25
 # An error below this share of the classical one is rounding: the gradients cancel by construction.
 _VANISHING = 1e-6
+# Clustered errors are seldom below this share of the classical ones for a good reason.
+_SUSPECT = 0.4
 
 _EXACT = "the fit is exact, so there is no noise to test against"
 _SELECTED = (
@@ -67,9 +71,10 @@ def estimate(fit: Optimum, factor: Factor | str, request: Request) -> Uncertaint
         kind=kind,
         description=found.name + f", since {reason}" * bool(reason),
         freedom=found.freedom if family.dispersed else None,
+        thin=found.thin if request.kind == "auto" else (),
         withheld=tuple(np.flatnonzero(withheld).tolist()),
         why=why if withheld.any() or fit.exact else "",
-        notes=found.notes,
+        notes=found.notes + _doubts(kinds, found.root, withheld),
         warning=found.warning,
         statistics=figures | {"df": round(kinds.freedom)},
     )
@@ -85,7 +90,7 @@ def _kind(kinds: Covariances, request: Request) -> tuple[str | None, str]:
         return "clustered", ""
     if asked == "hc3" and fit.absorbed:
         raise ValueError("errors='hc3' cannot go with absorbed effects; use 'hc1', or clusters.")
-    if asked == "hac" and fit.observer.counted and fit.sample.weight is not None:
+    if asked == "hac" and fit.observer.counted and fit.specimen.weight is not None:
         raise ValueError("errors='hac' needs a row for each time, so it takes no counts of rows.")
     if asked == "classical" or not fit.earlier:
         return kinds.choose() if asked == "auto" else (asked, "")
@@ -97,17 +102,32 @@ def _kind(kinds: Covariances, request: Request) -> tuple[str | None, str]:
     )
 
 
+def _doubts(kinds: Covariances, root: Array, withheld: Array) -> tuple[str, ...]:
+    """A slope that one or two clusters decide leaves no trace in their sums of residuals."""
+    fit = kinds.fit
+    if not fit.clustered or len(fit.observer.theta) > 1:
+        return ()
+    small = _errors(fit, root) < _SUSPECT * _errors(fit, kinds.covariance("classical", None).root)
+    if not len(columns := np.flatnonzero((small & ~withheld)[1:])):
+        return ()
+    return (
+        f"Clustering makes the error of {name_columns(columns, fit.names)} far smaller. If few "
+        "clusters decide it, as when only one is treated, it is too small.",
+    )
+
+
+def _errors(fit: Optimum, root: Array) -> Array:
+    return np.linalg.norm(about_origin(fit.observer.frame, root), axis=2).ravel()
+
+
 def _withheld(kinds: Covariances, root: Array, request: Request) -> tuple[Array, str]:
     """For each weight whether its error would mislead, and why."""
-    fit, frame = kinds.fit, kinds.fit.observer.frame
+    fit = kinds.fit
     if request.selected:
         return np.ones(len(root), bool), _SELECTED
     if fit.exact:  # Classical errors are then 0, and by that name they are given.
         return np.full(len(root), request.kind != "classical"), _EXACT
-
-    def errors(root: Array) -> Array:
-        return np.linalg.norm(about_origin(frame, root), axis=2).ravel()
-
+    errors = partial(_errors, fit)
     found, vanished = errors(root), np.zeros(len(root), bool)
     if fit.census.uneven or fit.clustered or request.kind in ("hc1", "hac"):
         vanished = found < _VANISHING * errors(kinds.covariance("classical", None).root)

@@ -11,7 +11,7 @@ def figure(value: float, digits: int, error: float = math.nan) -> str:
     size = abs(value)
     if size > error > 0 and math.isfinite(size / error):
         digits = min(max(digits, int(math.log10(size / error)) + 3), 15)
-    if 1e4 <= size < 1e15:
+    if 1e3 <= size < 1e15:
         return f"{value:,.{max(digits - int(math.log10(size)) - 1, 0)}f}"
     return f"{value:z.{max(digits, 5) if size >= 999.5 else digits}g}"
 

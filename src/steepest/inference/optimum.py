@@ -4,13 +4,16 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from steepest.inference.noise import sample_size
 from steepest.inference.observations import Census, Observer
+from steepest.linalg.factor import MATRIX_LIMIT
 from steepest.rows.base import Rows, drawn
 from steepest.rows.block import Block, join
+from steepest.rows.threads import add
 from steepest.types import EPSILON, Array
 
 # Residuals within this many roundings of the terms of a score are no noise.
@@ -42,18 +45,26 @@ class Optimum:
     def sample(self) -> Block:
         """Some rows that have weight; all, of a small table."""
         share = min(sample_size(self.rows.n_columns) / self.rows.n_rows, 1)
-        return join(self.rows.total(partial(_drawn_with_weight, share)))
+        return join(
+            self.rows.glance(partial(_drawn_with_weight, share)) or self.rows.glance(_first)
+        )
+
+    @cached_property
+    def specimen(self) -> Block:
+        """Rows that show which values all have beside X. A sample is taken only if it has a use."""
+        useful = self.observer.family.dispersed and self.rows.n_columns < MATRIX_LIMIT
+        return self.sample if useful else self.rows.glance(_first)[0]
 
     @cached_property
     def census(self) -> Census:
-        found = Census(self.rows.n_rows, self.rows.n_rows)
-        if self.sample.weight is not None or self.observer.class_weights is not None:
-            found = self.rows.total(partial(Census.of, self.observer)) or found
-        return found + self.earlier if self.earlier else found
+        found: Any = Census(self.rows.n_rows, self.rows.n_rows)
+        if self.specimen.weight is not None or self.observer.class_weights is not None:
+            found = self.rows.total(partial(Census.of, self.observer))
+        return add(found, self.earlier)
 
     @property
     def clustered(self) -> bool:
-        return self.sample.cluster is not None
+        return self.specimen.cluster is not None
 
     @property
     def exact(self) -> bool:
@@ -73,10 +84,16 @@ def rounding(observer: Observer) -> float:
     return _ROUNDINGS * EPSILON * math.fsum((1, abs(frame.y_mean) / frame.y_scale, sizes))
 
 
+def _first(block: Block) -> list[Block]:
+    return [block[np.arange(1)]] if len(block) else []
+
+
 def _drawn_with_weight(share: float, block: Block) -> list[Block]:
     if block.weight is None or block.weight.all():
         return [block] if share == 1 else drawn(share, block)
     present = np.flatnonzero(block.weight)
-    step = max(int(len(present) / (share * len(block))), 1)
-    jitter = np.random.default_rng(block.start).integers(step, size=len(present) // step)
-    return [block[present[np.arange(len(jitter)) * step + jitter]]] if len(jitter) else []
+    if share < 1 and len(present):
+        count = min(math.ceil(share * len(block)), len(present))
+        jitter = np.random.default_rng(block.start).random(count)
+        present = present[((np.arange(count) + jitter) * (len(present) / count)).astype(np.intp)]
+    return [block[present]] if len(present) else []

@@ -7,24 +7,38 @@ which absorbed effects were eliminated gives the gradient with those effects par
 
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from steepest.inference.observations import Observed, Observer
+from steepest.inference.uncertainty import about_origin
 from steepest.rows.block import Block
 from steepest.rows.labels import distinct
 from steepest.rows.standardized import (
-    projected_gram,
     standardized_gram,
     standardized_lengths,
+    standardized_times,
 )
 from steepest.rows.threads import add
 from steepest.types import Array
 
 # A row whose leverage is this near 1 is fitted exactly, and its residual is rounding.
 _SATURATED = 1e-7
+# No row has a larger share in any variance than its leverage, so lower ones cannot decide one.
+_HIGH = 0.02
 _GRADIENTS_HELD = 2**20
+
+
+class Leverage(NamedTuple):
+    """Sums over the rows of high leverage."""
+
+    saturated: int = 0
+    """How many have leverage 1, and so show nothing of their noise."""
+    lacking: Array | None = None
+    """Their part of the mean information."""
+    concentration: Array | None = None
+    """For each weight, the squares of the others' parts in its variance."""
 
 
 @dataclass(frozen=True)
@@ -35,19 +49,17 @@ class Sandwich:
     """Of all rows."""
 
     def independent(self, jackknife: bool, block: Block) -> tuple | None:
-        """White's (1980) sum or, with `jackknife`, MacKinnon and White's (1985) HC3.
-
-        Also how many rows have leverage 1, and their information: they show nothing of their noise.
-        """
+        """White's (1980) sum or, with `jackknife`, MacKinnon and White's (1985) HC3; then the
+        fields of a `Leverage`."""
         if block.X.sparse and len(self.observer.theta) == 1:
             return self._by_gram(jackknife, block)
         total = None
         for seen in self.observer.parts(block, self.root):
-            derivative, saturated, lacking = seen.derivative, 0, None
+            derivative, leverage = seen.derivative, Leverage()
             if jackknife:
-                derivative, saturated, lacking = self._left_out(seen, _products(seen.moves))
+                derivative, leverage = self._left_out(seen, _products(seen.moves))
             gradients = _gradients(derivative, seen.moves, seen.importance * np.sqrt(seen.repeats))
-            total = add(total, (np.dot(gradients.T, gradients), saturated, lacking))
+            total = add(total, (np.dot(gradients.T, gradients), *leverage))
         return total
 
     def clustered(self, block: Block) -> "tuple[ClusterSums, ...] | None":
@@ -80,32 +92,34 @@ class Sandwich:
         if not len(block):
             return None
         seen, frame = self.observer.observe(block), self.observer.frame
-        derivative, saturated, lacking = seen.derivative, 0, None
+        derivative, leverage = seen.derivative, Leverage()
         if jackknife:
             lengths = standardized_lengths(frame, block, self.root)
-            derivative, saturated, lacking = self._left_out(seen, lengths[:, None, None])
+            derivative, leverage = self._left_out(seen, lengths[:, None, None])
         squares = seen.repeats * np.square(seen.importance * derivative[:, 0])
         gram = standardized_gram(frame, replace(block, weight=squares))
-        return self.root.T @ gram @ self.root, saturated, lacking
+        return self.root.T @ gram @ self.root, *leverage
 
-    def _left_out(self, seen: Observed, products: Array) -> tuple[Array, int, Array | None]:
-        """Each observation's derivative in a fit without it, by one Newton step: ℓ′/(1 − leverage).
-
-        Also the number and the information of the rows of leverage 1.
-        """
+    def _left_out(self, seen: Observed, products: Array) -> tuple[Array, Leverage]:
+        """Each observation's derivative in a fit without it, by a Newton step: ℓ′/(1 − h)."""
         share, outputs = seen.importance / self.weight, seen.derivative.shape[1]
         if outputs > 1:
             times = partial(self.observer.family.hessian_product, seen.information)
             leverage = np.stack([times(products[:, k]) for k in range(outputs)], axis=2)
             rest = (1 + _SATURATED) * np.eye(outputs) - leverage * share[:, None, None]
-            return np.linalg.solve(rest, seen.derivative[:, :, None])[:, :, 0], 0, None
+            return np.linalg.solve(rest, seen.derivative[:, :, None])[:, :, 0], Leverage()
         leverage = share * seen.information[:, 0] * products[:, 0, 0]
         derivative = seen.derivative / (1 - leverage)[:, None]
-        if not len(saturated := np.flatnonzero(seen.repeats * leverage > 1 - _SATURATED)):
-            return derivative, 0, None
-        derivative[saturated] = 0
-        rows = replace(seen.part, weight=seen.weight * seen.information[:, 0])[saturated]
-        return derivative, len(rows), projected_gram(self.observer.frame, self.root, rows)
+        if not len(high := np.flatnonzero(seen.repeats * leverage > _HIGH)):
+            return derivative, Leverage()
+        frame, repeats = self.observer.frame, seen.repeats[high]
+        moves = standardized_times(frame, seen.part[high], self.root)
+        moves *= np.sqrt(share * seen.information[:, 0])[high, None]
+        exact = repeats * leverage[high] > 1 - _SATURATED
+        derivative[high[exact]] = 0
+        lacking = (moves[exact].T * repeats[exact]) @ moves[exact] if exact.any() else None
+        variances = np.square(moves[~exact] @ about_origin(frame, self.root)[0].T)
+        return derivative, Leverage(int(exact.sum()), lacking, repeats[~exact] @ variances**2)
 
 
 def _products(moves: Array) -> Array:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from steepest.inference.figures import figure, p_value
-from steepest.inference.uncertainty import Uncertainty
+from steepest.inference.uncertainty import Uncertainty, quantile
 from steepest.types import Array
 
 if TYPE_CHECKING:
@@ -51,16 +51,28 @@ class Summary:
     owner: str = "class"
 
     @classmethod
-    def of(cls, coef: Array, se: Array, places: Array, found: Uncertainty, **fields: Any) -> Self:
+    def of(
+        cls,
+        coef: Array,
+        se: Array,
+        freedom: Array,
+        places: Array,
+        found: Uncertainty,
+        **fields: Any,
+    ) -> Self:
         """For the weights at these places in the flattened θ."""
+        from scipy.special import stdtr
+
         usable = np.where(se > 0, se, np.nan)
-        t, reach, known = coef / usable, found.quantile(fields["level"]) * usable, (se > 0).any()
+        t, reach, known = coef / usable, quantile(fields["level"], freedom) * usable, (se > 0).any()
         missing = np.where((coef == 0) & found.approximate, "set to zero", "not determined")
         withheld = np.isin(places, found.withheld) | (found.root is None)
         withheld |= se == 0
         remarks = np.where(withheld, "withheld", np.where(np.isnan(se), missing, "")).tolist()
         notes = [f"Standard errors: {found.description or found.kind}."] * bool(known)
         notes += ["They are approximate, because of the penalty."] * found.approximate
+        if thin := np.count_nonzero(np.isin(places, [place for place, _ in found.thin]) & (se > 0)):
+            notes.append(f"Few rows decide {thin:,} of them, whose intervals are wider for it.")
         if withheld.any() and found.why:
             subject = "Some errors are withheld" if known else "There are no standard errors"
             notes.append(f"{subject}: {found.why}.")
@@ -68,7 +80,7 @@ class Summary:
             coef=coef,
             se=se,
             t=t,
-            p=found.p_values(t),
+            p=2 * stdtr(freedom, -np.abs(t)),
             low=coef - reach,
             high=coef + reach,
             remarks=remarks,

@@ -28,6 +28,8 @@ class Uncertainty:
     """The kind of errors in words, and why it was chosen."""
     freedom: float | None = None
     """Of Student's t; None where the statistic is a normal z."""
+    thin: tuple[tuple[int, float], ...] = ()
+    """The places in θ whose errors rest on few rows, each with its own degrees of freedom."""
     withheld: tuple[int, ...] = ()
     """The places in θ whose errors would mislead."""
     why: str = ""
@@ -56,14 +58,12 @@ class Uncertainty:
         loose.flat[list(self.withheld)] = True
         return np.where(loose, np.nan, errors * raw_units(frame))
 
-    def quantile(self, level: float) -> float:
-        """How many standard errors to each side cover `level`."""
-        return _quantile(level, self.freedom)
-
-    def p_values(self, t: Array) -> Array:
-        from scipy.special import ndtr, stdtr
-
-        return 2 * (ndtr(-np.abs(t)) if self.freedom is None else stdtr(self.freedom, -np.abs(t)))
+    def freedoms(self, shape: tuple[int, ...]) -> Array:
+        """For each weight, t's degrees of freedom; infinite for a normal z."""
+        found = np.full(shape, self.freedom or np.inf)
+        for place, freedom in self.thin:
+            found.flat[place] = freedom
+        return found
 
     def prediction_reach(self, frame: Standardizer, level: float, block: Block) -> list[Array]:
         """How far to each side of its prediction, the block's y, a row's target may lie.
@@ -72,10 +72,10 @@ class Uncertainty:
         """
         assert self.root is not None
         assert self.null is not None
-        found, quantile = [], _quantile(level, self.statistics.get("df", self.freedom))
+        found, times = [], quantile(level, self.statistics.get("df", self.freedom))
         for part in block.parts():
             spread = np.linalg.norm(standardized_times(frame, part, self.root), axis=1)
-            reach = np.hypot(spread, self._noise(frame, part)) * (frame.y_scale * quantile)
+            reach = np.hypot(spread, self._noise(frame, part)) * (frame.y_scale * times)
             if self.null.size:
                 outside = np.linalg.norm(standardized_times(frame, part, self.null), axis=1)
                 reach[outside > INVOLVED**0.5] = np.inf
@@ -122,10 +122,11 @@ def _origin(frame: Standardizer) -> Array:
     return np.append(1, -frame.x_mean / frame.x_scale)
 
 
-def _quantile(level: float, freedom: float | None) -> float:
-    from scipy.special import ndtri, stdtrit
+def quantile(level: float, freedom: Any) -> Any:
+    """How many standard errors to each side cover `level`."""
+    from scipy.special import stdtrit
 
     if not 0 < level < 1:
         raise ValueError(f"level must be between 0 and 1, such as 0.95; got {level!r}.")
-    upper = (1 + level) / 2
-    return float(ndtri(upper) if freedom is None else stdtrit(freedom, upper))
+    distinct, places = np.unique(freedom, return_inverse=True)
+    return stdtrit(distinct, (1 + level) / 2)[places]

@@ -93,10 +93,12 @@ def _uncertainty(model: Model, outputs: int, d: int) -> None:
         return
     for matrix in (found.root, np.asarray(found.null, float)):
         _numbers("uncertainty", matrix, (size, *matrix.shape[-1:]))
-    _require("uncertainty", all(0 <= place < size for place in found.withheld), "places of weights")
+    places = [*found.withheld, *(place for place, _ in found.thin)]
+    _require("uncertainty", all(0 <= place < size for place in places), "places of weights")
     family = model.settings.family
     _require("uncertainty", not family.dispersed or (found.freedom or 0) > 0, "degrees of freedom")
-    _require("uncertainty", (found.noise or 0) >= 0, "a noise of 0 or more")
+    needless = not family.quadratic or model.absorbed or found.withheld  # as beside many levels
+    _require("uncertainty", needless if found.noise is None else found.noise >= 0, "a noise")
     for curve in found.curves:
         for values in (curve.knots, curve.values):
             _numbers("uncertainty", values, (max(curve.knots.size, 2),))

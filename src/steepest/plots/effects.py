@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from steepest.inference.uncertainty import raw_units
+from steepest.inference.uncertainty import quantile, raw_units
 from steepest.linalg.factor import INVOLVED
 from steepest.model.fitted import Model
 from steepest.objective.families.deviance import LogLink
@@ -168,7 +168,8 @@ def _estimates(model: Model, output: int, level: float, at: Array, X: Array) -> 
         np.linalg.norm(each, axis=1) for each in (moves @ found.null[weights], moves)
     )
     determined = open_part <= INVOLVED**0.5 * size
-    reach = found.quantile(level) * np.linalg.norm(moves @ found.root[weights], axis=1)
+    freedom = found.freedoms((len(found.root),))[weights].min()
+    reach = quantile(level, freedom) * np.linalg.norm(moves @ found.root[weights], axis=1)
     return np.where(determined, centre, np.nan), reach
 
 

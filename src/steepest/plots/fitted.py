@@ -25,7 +25,7 @@ def coefficients(
     check_number("most", most)
     model = model_of(fitted)
     names = weight_names(model)[1:]
-    reach = model.inference.quantile(level) * model.coefficients.errors[:, 1:]
+    reach = model.coefficients.reach(level)[:, 1:]
     raw = raw or not model.settings.standardize
     scale = 1 if raw else model.standardizer.x_scale
     outputs, columns = shown = largest_weights(model, int(most))

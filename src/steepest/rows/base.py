@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import Any, TypeVar
 
 import numpy as np
 
 from steepest.rows.block import Block, join
-from steepest.rows.threads import ordered_total
+from steepest.rows.threads import add, ordered_total
 from steepest.types import Array, Matrix
 
 Result = TypeVar("Result")
@@ -41,6 +41,10 @@ class Rows(ABC):
 
         With `rng`, each piece is drawn from all over the table; without, they come in order.
         """
+
+    def glance(self, function: Callable[[Block], Result]) -> Result:
+        """`total` for a function that reads few of a block's rows, and is not worth any thread."""
+        return self.total(function)
 
     def map(self, change: Callable[[Block], Block]) -> "Rows":
         """The same rows with each block changed, in its weights for example."""
@@ -92,6 +96,9 @@ class MemoryRows(Rows):
         if len(self.blocks) == 1:
             return function(self.blocks[0])
         return ordered_total(function, self.blocks)
+
+    def glance(self, function: Callable[[Block], Result]) -> Result:
+        return reduce(add, map(function, self._given))
 
     def pieces(self, rng: np.random.Generator | None) -> Iterator[Block]:
         yield self._whole

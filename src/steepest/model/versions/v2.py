@@ -40,6 +40,7 @@ class Uncertainty(Part):
     freedom: float | None
     kind: Literal["classical", "hc1", "hc3", "hac", "clustered"] = "classical"
     description: str = ""
+    thin: tuple[tuple[int, float], ...] = ()
     withheld: tuple[int, ...] = ()
     why: str = ""
     notes: tuple[str, ...] = ()
