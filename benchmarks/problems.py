@@ -112,6 +112,10 @@ class Objective:
             self._least = self._minimum(_weights(model))
         return self.value(model) / self._least - 1
 
+    def judge_by(self, optimum: Any) -> None:
+        """Take the optimum from a model, for a loss on which L-BFGS-B would stall."""
+        self._least = self.value(optimum)
+
     def verdict(self, model: Any) -> str:
         return f"objective {self.value(model):.9g}, gap {max(self.gap(model), 0):.1e}"
 
@@ -136,6 +140,8 @@ class Objective:
         z = self.X @ slopes.T + theta[:, 0]
         if self.loss == "squared":
             losses, pull = (z - y) ** 2, 2 * (z - y)
+        elif self.loss == "hinge":
+            losses, pull = np.maximum(1 - y * z, 0), -y * (y * z < 1)
         elif self.loss == "squared_hinge":
             short = np.maximum(1 - y * z, 0)
             losses, pull = short**2, -2 * y * short

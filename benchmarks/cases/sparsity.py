@@ -84,6 +84,8 @@ def on_text(loss, penalty, solvers, in_scikit_learn):
         model = liblinearutil.train(y, X, f"{options} -B 1 -e {tol} -q")
         return Fit(*model.get_decfun(model.get_labels().index(1)))
 
+    if loss == "hinge":
+        truth.judge_by(liblinear(solvers[0], 1e-4))
     tols = 10.0 ** -np.arange(-0.5, 6, 0.5)
     peers = {f"LIBLINEAR {options}": partial(liblinear, options) for options in solvers}
     peers["scikit-learn's LIBLINEAR"] = lambda tol: in_scikit_learn(tol=tol).fit(X, y)
@@ -103,3 +105,8 @@ def logistic_on_text():
 @case(25, "squared hinge, tf-idf 200k × 50k, to gap 1e-4", 2)
 def squared_hinge_on_text():
     yield from on_text("squared_hinge", "l2", ["-s 1"], partial(svm.LinearSVC, dual=True))
+
+
+@case(36, "hinge, tf-idf 200k × 50k, to gap 1e-4", 2)
+def hinge_on_text():
+    yield from on_text("hinge", "l2", ["-s 3"], partial(svm.LinearSVC, loss="hinge", dual=True))

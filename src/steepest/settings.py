@@ -6,7 +6,15 @@ from typing import Any
 from steepest.objective.families import FAMILIES, Family, loss_names
 from steepest.objective.optimizers import Optimizer
 from steepest.objective.penalties import PenaltyProfile
-from steepest.parameters import ClassWeights, Iterations, Mistakes, Regression, Schedule, Steps
+from steepest.parameters import (
+    CROSS_VALIDATED,
+    ClassWeights,
+    Iterations,
+    Mistakes,
+    Regression,
+    Schedule,
+    Steps,
+)
 from steepest.parameters.declaration import DECLARED, frozen
 from steepest.parameters.ranges import Number, Range, among
 
@@ -34,7 +42,7 @@ class Settings(Regression, ClassWeights):
 
     @property
     def family(self) -> Family:
-        return FAMILIES[self.loss](power=float(self.power))
+        return FAMILIES[self.loss](power=float(self.power), quantile=float(self.quantile))
 
     def profile(self, n_columns: int, names: Sequence[str] | None = None) -> PenaltyProfile:
         """The factors and the bounds of a table with these columns."""
@@ -52,7 +60,7 @@ class Epochs(Settings, Schedule):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if any(among(value, ("cv",)) for value in (self.l1, self.l2)):
+        if any(among(value, CROSS_VALIDATED) for value in (self.l1, self.l2)):
             raise ValueError(
                 "Descent cannot choose a penalty by 'cv'. Give a number, or use LinearRegressor "
                 "or LinearClassifier (--method auto)."

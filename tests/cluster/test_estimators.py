@@ -63,6 +63,8 @@ def test_robust_errors_are_those_of_the_rows_in_memory(errors):
         (LinearClassifier(class_weight="balanced"), THREE),
         (LinearClassifier(), TWO),
         (LinearClassifier(loss="squared_hinge", l1=0.01), TWO),
+        (LinearRegressor(loss="quantile", quantile=0.7137), AMOUNTS),
+        (LinearClassifier(loss="hinge", l2=1e-3), TWO),
         (GDRegressor(), AMOUNTS),
         (GDRegressor(learning_rate=0.4), AMOUNTS),
         (GDClassifier(), TWO),
@@ -76,6 +78,16 @@ def test_every_loss_and_penalty_agrees_with_the_fit_in_memory(estimator, y):
     assert there.report_.converged
     assert there.report_.certified
     assert_allclose(there.coef_ * X.std(axis=0), here.coef_ * X.std(axis=0), atol=1e-5)
+
+
+@pytest.mark.parametrize("l1", [0.3, "cv"])
+def test_a_wide_table_sends_only_its_working_set(l1):
+    wide = np.random.default_rng(1).normal(size=(60, 1100))
+    y = wide[:, :3].sum(axis=1) + AMOUNTS[::67] / 4
+    here = LinearRegressor(l1=l1).fit(wide, y)
+    there = LinearRegressor(l1=l1).fit(da.from_array(wide, (25, -1)), da.from_array(y, 25))
+    assert "working set" in there.report_.method
+    assert_allclose(there.coef_, here.coef_, atol=1e-6)
 
 
 def test_sparse_partitions_and_unknown_sizes_work():

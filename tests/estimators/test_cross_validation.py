@@ -61,3 +61,32 @@ def test_every_loss_is_fitted_at_the_strength_with_the_least_held_out_loss(loss,
 def test_too_few_rows_for_the_folds():
     with pytest.raises(ValueError, match="give the penalty as a number"):
         LinearRegressor(l2="cv").fit([[0], [1], [3]], [0, 1, 2])
+
+
+@pytest.mark.parametrize("parameter", ["l1", "l2"])
+@pytest.mark.parametrize("task", ["regression", "binary"])
+def test_the_rule_of_one_standard_error_takes_the_strongest_penalty_that_is_as_good(
+    parameter, task
+):
+    X, y = table(100, 10, task=task)
+    estimator = LinearRegressor if task == "regression" else LinearClassifier
+    model = estimator(**{parameter: "cv-1se"}).fit(X, y)
+    path, best = model.path_, model.path_.loss.argmin()
+    as_good = path.strengths[path.loss <= path.loss[best] + path.loss_se[best]]
+    assert getattr(model, f"{parameter}_") == as_good.max() > path.best
+    assert_optimal(model, X, y)
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_the_path_of_a_wide_table_is_that_of_separate_fits(store):
+    X, y = table(60, 1100, density=0.7)
+    X /= X.std(axis=0)
+    path = LinearRegressor(l1="cv", standardize=False).fit(store(X), y).path_
+    for k in (3, 12):
+        errors = np.empty(60)
+        for held in Block(X, y).folds(5) == np.arange(5)[:, None]:
+            errors[held] = (
+                peer("l1", path.strengths[k], X[~held], y[~held]).predict(X[held]) - y[held]
+            )
+        assert_allclose(path.loss[k], np.mean(errors**2), rtol=2e-3)
+        assert_allclose(path.coef[k, 0], peer("l1", path.strengths[k], X, y).coef_, atol=0.02)

@@ -129,3 +129,13 @@ def test_the_perceptron_run_by_hand(public_data):
     assert (model.n_iter_, len(path), model.history_.updates.sum()) == (12, 35, 35)
     assert path[0].tolist() == [-9, -99, -89]
     assert path[-1].tolist() == [131, -204, 186] == [*model.intercept_, *model.coef_[0]]
+
+
+@pytest.mark.parametrize("name", REGRESSIONS)
+def test_quantiles_converge_with_their_share_of_the_rows_below(public_data, name):
+    X, y = regression(public_data, name)
+    model = LinearRegressor(loss="quantile", quantile=0.75).fit(X, y)
+    residual = (y - model.predict(X)) / y.std()
+    assert model.report_.converged
+    assert model.report_.certified
+    assert np.mean(residual < -1e-7) <= 0.75 <= np.mean(residual < 1e-7)

@@ -12,6 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from steepest import GDClassifier, GDRegressor, LinearClassifier, LinearRegressor, Perceptron
 
 ESTIMATORS = [GDRegressor(), GDClassifier(), Perceptron(), LinearRegressor(), LinearClassifier()]
+KINKED = [LinearRegressor(loss="quantile"), LinearClassifier(loss="hinge")]
 
 pytestmark = pytest.mark.filterwarnings("ignore:The perceptron found no boundary")
 
@@ -22,7 +23,7 @@ def exceptions(estimator):
     return dict.fromkeys(checks, reason) if isinstance(estimator, Perceptron) else {}
 
 
-@parametrize_with_checks(ESTIMATORS, expected_failed_checks=exceptions)
+@parametrize_with_checks(ESTIMATORS + KINKED, expected_failed_checks=exceptions)
 def test_conventions(estimator, check):
     check(estimator)
 

@@ -1,5 +1,6 @@
 """The estimators that take the quickest route. docs/estimators.md describes every parameter."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 from steepest.estimators.base import Classifier, Estimator, Regressor, fitted
@@ -27,6 +28,25 @@ class Solving(Estimator):
         )
 
 
+class _NotLeastSquares(ValueError, AttributeError):
+    pass
+
+
+class _OfLeastSquares:
+    """A method that other losses lack, as `hasattr` tells scikit-learn's wrappers."""
+
+    def __init__(self, method: Callable) -> None:
+        self._method = method
+
+    def __get__(self, estimator: Any, owner: type | None = None) -> Callable:
+        if estimator is not None and estimator.loss != "squared":
+            raise _NotLeastSquares(
+                f"An exact {self._method.__name__} needs the squared loss, since the rows are not "
+                "kept. Use fit, or GDRegressor's partial_fit."
+            )
+        return self._method.__get__(estimator, owner)
+
+
 @configurable
 class LinearRegressor(Solving, Regressor, Regression, Iterations):
     """Least squares, ridge, lasso, robust regression or a generalized linear model, directly.
@@ -39,6 +59,7 @@ class LinearRegressor(Solving, Regressor, Regression, Iterations):
     rank_ = fitted(lambda model: model.spectrum[0], "Of the centred and scaled columns.")
     singular_values_ = fitted(lambda model: model.spectrum[1], "Of the same, largest first.")
 
+    @_OfLeastSquares
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
         """Become the exact fit of these rows and all before them, those of `fit` included."""
         before = self.model_ if self.__sklearn_is_fitted__() else None

@@ -17,6 +17,7 @@ from steepest.linalg.factor import MATRIX_LIMIT, Factor
 from steepest.model.fitted import INFERENCE_LIMIT, Model
 from steepest.objective import GAP_FLOOR
 from steepest.objective.coordinates import Coordinates
+from steepest.parameters import CROSS_VALIDATED
 from steepest.rows.base import Rows
 from steepest.rows.block import Block
 from steepest.rows.moments import Gram, Moments, Triangle
@@ -31,13 +32,16 @@ Form = TypeVar("Form", bound=Moments)
 
 # A wide table of up to this many values is decomposed whole; a larger one is iterated on.
 _WIDE_VALUES = 2**22
+# With more rows than this for each column, a path of l1 ends with all columns in use.
+_TALL = 5
 
 
 def applies(problem: Problem) -> bool:
     settings, rows = problem.settings, problem.rows
     if not isinstance(settings, Direct) or settings.loss != "squared" or problem.absorbed:
         return False
-    if settings.l1 and settings.l1 != "cv" and rows.n_columns >= INFERENCE_LIMIT:
+    whole = settings.l1 in CROSS_VALIDATED and rows.n_rows > _TALL * rows.n_columns
+    if settings.l1 and not whole and rows.n_columns >= INFERENCE_LIMIT:
         return False  # Most of the Gram matrix would belong to columns that l1 removes.
     if rows.n_columns < MATRIX_LIMIT:
         return True
@@ -56,8 +60,8 @@ class LeastSquares:
         self._factors: dict[float, Factor] = {}
         self._folds: Sequence[Gram | None] = ()
         self._moments: Moments
-        if "cv" in (self._settings.l1, self._settings.l2):
-            from steepest.solvers.cross_validation import fold_moments
+        if {self._settings.l1, self._settings.l2} & {*CROSS_VALIDATED}:
+            from steepest.solvers.folds import fold_moments
 
             self._folds = fold_moments(self._rows, names)
             self._moments = reduce(add, self._folds) or Gram.of(self._rows)
@@ -70,12 +74,15 @@ class LeastSquares:
         problem.check(moments)
         l1, l2, path = settings.l1, 0.0 if settings.l2 == "auto" else settings.l2, None
         if self._folds:
-            from steepest.solvers.cross_validation import MomentFolds
+            from steepest.solvers.cross_validation import choose
+            from steepest.solvers.folds import MomentFolds
 
             folds = [fold and self._of_target(fold, target) for fold in self._folds]
             fitted = moments.as_fitted(settings.fit_intercept)
             coordinates = Coordinates.of(fitted, settings, names=problem.names)
-            l1, l2, path = MomentFolds(folds, coordinates, settings.fit_intercept).choose(l1, l2)
+            l1, l2, path, _ = choose(
+                MomentFolds(folds, coordinates, settings.fit_intercept), l1, l2
+            )
 
         fields: dict[str, Any] = {
             "n_rows": self._rows.n_rows,

@@ -17,6 +17,7 @@ from steepest.objective.coordinates import Coordinates
 from steepest.objective.families import Family, Huber
 from steepest.objective.penalties import Penalty
 from steepest.objective.standardizer import Standardizer
+from steepest.parameters import CROSS_VALIDATED
 from steepest.passes.objective import Objective
 from steepest.rows.base import Rows
 from steepest.rows.block import Block
@@ -24,9 +25,10 @@ from steepest.rows.cell_sizes import cell_sizes
 from steepest.rows.moments import Moments, Variances
 from steepest.rows.storage import MILD, Arrangement
 from steepest.settings import PerceptronSettings
-from steepest.solvers.cross_validation import RowFolds
+from steepest.solvers.cross_validation import choose
 from steepest.solvers.results import PenaltyPath, Report
 from steepest.solvers.robust_scale import TargetSample
+from steepest.solvers.row_folds import row_folds
 from steepest.types import Array
 
 # Under stronger penalties than these, on a standardized column, the rounding in centring it could
@@ -97,7 +99,7 @@ def set_up(problem: Problem) -> Setup:
     l1, l2 = settings.l1, settings.l2
     if l2 == "auto":
         l2 = settings.family.prior / moments.weight
-    known_l1, known_l2 = (0.0 if strength == "cv" else float(strength) for strength in (l1, l2))
+    known_l1, known_l2 = (0.0 if each in CROSS_VALIDATED else float(each) for each in (l1, l2))
     coordinates = Coordinates.of(moments, settings, known_l2, problem.names)
     if settings.l2 == "auto" and l2 and settings.standardize:
         coordinates = with_prior(coordinates, rows, about_mean, settings.fit_intercept)
@@ -123,11 +125,11 @@ def set_up(problem: Problem) -> Setup:
     objective = with_null_model(objective, means)
     if separated := elimination.separated_levels(objective, problem):
         objective = replace(objective, rows=rows.map(separated))
-    if isinstance(objective.family, Huber):
+    if objective.family.robust:
         objective, delta, guess = _made_robust(objective, settings.delta, known_l1, known_l2)
-    if "cv" in (l1, l2):
-        l1, l2, path = RowFolds(objective).choose(l1, l2)
-        objective, guess = replace(objective, penalty=objective.coordinates.penalty(l1, l2)), None
+    if {l1, l2} & {*CROSS_VALIDATED}:
+        l1, l2, path, guess = choose(row_folds(objective, with_l1=bool(l1)), l1, l2)
+        objective = replace(objective, penalty=objective.coordinates.penalty(l1, l2))
     return Setup(
         problem, objective, float(l1), float(l2), delta, class_weights, path, guess, separated
     )
@@ -191,7 +193,7 @@ def _admitted(family: Family, block: Block) -> Block:
 
 def _made_robust(
     objective: Objective, delta: float | str, l1: float, l2: float
-) -> tuple[Objective, float, Array | None]:
+) -> tuple[Objective, float | None, Array | None]:
     """The objective with the target measured from its median, delta in the target's units, and
     the weights at which "auto" was settled."""
     sample, coordinates = TargetSample(objective.rows, objective.intercept), objective.coordinates
@@ -200,6 +202,9 @@ def _made_robust(
         coordinates = replace(coordinates, frame=frame)
     objective = replace(objective, coordinates=coordinates, penalty=coordinates.penalty(l1, l2))
     scale, guess = coordinates.frame.y_scale, None
+    if objective.family.kinked:
+        constant, baseline = sample.best_constant(objective.family.quantile)
+        return replace(objective, constant=constant, baseline=baseline), None, None
     if delta == "auto":
         delta, guess = sample.automatic_delta(objective)
         delta *= scale

@@ -85,6 +85,18 @@ def _fetch_row(X: Any, i: Any, first: Any, last: Any) -> Any:
     return sparse if X.instance_class is Compressed else dense
 
 
+def fetch_span(X: Any, i: int) -> None:
+    """Ask for what `row_span` will read of row i."""
+    stub()
+
+
+@by_type(fetch_span)
+def _fetch_span(X: Any, i: Any) -> Any:
+    if X.instance_class is Compressed:
+        return lambda X, i: prefetch(X.starts, i)
+    return lambda X, i: None
+
+
 def weight_of(weight: Array | None, i: int | uint64) -> float:
     """weight[i], or 1 where there are no weights."""
     return stub()

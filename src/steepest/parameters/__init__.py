@@ -11,23 +11,29 @@ from steepest.parameters.by_column import Bounds, Factors
 from steepest.parameters.declaration import Group, setting
 from steepest.parameters.ranges import ByLabel, Count, Flag, Name, Number, Range
 
+ONE_ERROR = "cv-1se"
+CROSS_VALIDATED = ("cv", ONE_ERROR)
+"""The values of `l1` and `l2` that ask for the strength to be chosen by cross-validation."""
+
 
 class Loss(Group):
     loss: str = setting(
         "squared",
         Name(),
-        "For numbers squared or huber; for counts poisson; for amounts gamma or tweedie; for "
-        "shares binomial; for classes logistic or squared_hinge.",
+        "For numbers squared, huber or quantile; for counts poisson; for amounts gamma or tweedie; "
+        "for shares binomial; for classes logistic, hinge or squared_hinge.",
     )
 
 
 class Penalties(Group):
     l1: float | str = setting(
-        0.0, Number("cv", closed=True), "The lasso penalty; cv chooses it in a direct fit."
+        0.0,
+        Number(*CROSS_VALIDATED, closed=True),
+        "The lasso penalty; cv or cv-1se chooses it in a direct fit.",
     )
     l2: float | str = setting(
         0.0,
-        Number("auto", "cv", closed=True),
+        Number("auto", *CROSS_VALIDATED, closed=True),
         "The ridge penalty; auto is a weak prior for classes, and none for amounts.",
     )
     penalty_factors: Any = setting(
@@ -57,6 +63,12 @@ class Regression(Loss, Penalties, Scaling):
         Number(low=1, high=2),
         "Tweedie's variance is the mean to this power: 1 would be Poisson, and 2 gamma.",
         loss=("tweedie",),
+    )
+    quantile: float = setting(
+        0.5,
+        Number(low=0, high=1),
+        "The share of targets to lie below the prediction.",
+        loss=("quantile",),
     )
 
 

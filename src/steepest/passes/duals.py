@@ -65,6 +65,21 @@ class NewtonDual:
         return alpha
 
 
+@dataclass(frozen=True)
+class ListedDual:
+    """For each output, the rising numbers of some rows and their α. The others keep their
+    derivatives."""
+
+    listed: tuple[tuple[Array, Array], ...]
+
+    def __call__(self, part: Block, at: Terms) -> Array:
+        alpha = at.derivative.copy()
+        for output, (numbers, values) in zip(alpha.T, self.listed, strict=True):
+            own = slice(*np.searchsorted(numbers, [part.start, part.start + len(part)]))
+            output[numbers[own] - part.start] = values[own]
+        return alpha
+
+
 def terms_at(family: Family, y: Array, z: Array) -> tuple[Array | None, Terms]:
     """The loss at the scores z for the standardized targets y; for one output, its values too."""
     y, outputs = frozen(y.astype(np.float64, copy=False)), z.shape[1]

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from steepest.kernels import draws
-from steepest.kernels.dual_ascent import ascend
 from steepest.kernels.iterate import Examples, Iterate, Scaling, inverse_norms
 from steepest.kernels.layouts import frozen
 from steepest.kernels.products import Target
@@ -87,20 +86,6 @@ class Stepper:
             rate = schedule.rate - schedule.fall * steps
             schedule = schedule._replace(rate=rate, taken=schedule.taken + steps)
         return updates
-
-    def ascend(
-        self, piece: Block, order: Array, theta: Array, duals: Array, gain: float, intercept: bool
-    ) -> float:
-        """An epoch of `kernels.dual_ascent.ascend`, on a piece that can be read in place."""
-        iterate, norms = self._iterate(theta, 1), self._evened(piece).weight
-        examples = self._examples(piece, self._by_row(piece), order)
-        mismatch = ascend(examples, self._loss, norms, gain, intercept, iterate, duals)
-        if self._m is not None:
-            theta[:, 1:] += iterate.along[:, None] * self._m
-        return mismatch
-
-    def reads_in_place(self, piece: Block) -> bool:
-        return self._by_row(piece) is not None
 
     def by_importance(self, piece: Block, jitter: float) -> tuple[Block, Array, float]:
         """As many rows as the piece has, drawn in proportion to weight × (1 + ‖row‖²).

@@ -80,7 +80,8 @@ def penalty_path(fitted: Any, *, held_out: bool = False, ax: Axes | None = None)
             look = style.line(number) if named else style.UNNAMED
             first, *_ = ax.plot(path.strengths, slopes[:, :, j], **look)
             first.set_label(style.text(names[j]) if named else None)
-    ax.axvline(path.best, label=f"chosen, {path.best:.3g}", **style.REFERENCE)
+    chosen = getattr(model, path.parameter)
+    ax.axvline(chosen, label=f"chosen, {chosen:.3g}", **style.REFERENCE)
     style.plain_log(ax.xaxis)
     style.legend(ax, beside=not held_out)
     return ax

@@ -15,6 +15,7 @@ from functools import partial
 
 import numpy as np
 
+from steepest.objective.coordinates import Coordinates
 from steepest.passes.duals import Dual, DualSums, dual_sums
 from steepest.passes.objective import Objective, Point
 from steepest.types import EPSILON, Array
@@ -25,6 +26,9 @@ _ROUNDING = 1e-13
 # It may be this large for columns that count as collinear, and for the intercept, which is never
 # nearly equal to a centred column.
 _COLLINEAR = 1e-10
+# Sums are rounded in proportion to the large cells, so unless those are wild, a typical cell counts
+# as at least this share of its column's spread.
+_LEAST_CELL = 0.05
 # Wild cells whose terms cancel leave rounding in proportion to themselves. If they share their rows
 # that could hide a real slope in the ordinary cells, and no more than this is set aside.
 _SHARED_RESIDUAL = 1e-7
@@ -81,10 +85,17 @@ def certify(
     return Certificate(min(bound, point.value), loss_gap, gradient, negligible, sums.released)
 
 
+def usual_cells(coordinates: Coordinates) -> Array:
+    """For each column of A, the size of cell beside which a residual is judged."""
+    least = _LEAST_CELL * np.append(1, coordinates.spread)
+    least[coordinates.wild + 1] = 0
+    return np.maximum(coordinates.typical_row, least)
+
+
 def _negligible(objective: Objective, sums: DualSums, collinear: Array | bool) -> Array:
     """For each weight, the residual in Aᵀα that is set aside."""
     coordinates, size = objective.coordinates, math.sqrt(sums.square)
-    typical = size * coordinates.typical_row
+    typical = size * usual_cells(coordinates)
     # Released rows leave behind the little that they pulled, and then no minimum is claimed.
     loose = np.broadcast_to(collinear | (sums.released > 0), objective.shape).copy()
     loose[:, 0] = True

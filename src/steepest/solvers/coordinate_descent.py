@@ -33,8 +33,9 @@ class CoordinateDescent:
         """What the model has lost so far, and how many values that took."""
         self._rng, self._solved_at = np.random.default_rng(0), 0.0
 
-    def run(self, rough: float, trifle: float, budget: float = 0.0) -> None:
-        """Go on until no derivative is more than negligible.
+    def run(self, rough: float, trifle: float, budget: float = 0.0) -> bool:
+        """Go on until a sweep meets no derivative that is more than negligible, and say whether
+        that sweep left out the weights at kinks.
 
         It stops sooner if a sweep adds only the share `rough` to a gain that is more than a
         `trifle`, and `budget` values have been read.
@@ -50,17 +51,18 @@ class CoordinateDescent:
                 gain, settled = model.sweep(self.iterate, order, parts)
                 self.gained, self.work = self.gained + gain, self.work + values
                 flat = gain < rough * self.gained and self.gained > trifle and self.work > budget
-                if flat or (settled and not iterates):
-                    return
+                if flat or settled:
+                    return bool(settled and iterates)
                 if not iterates:
                     order = order[self._moving()[order]]
                 iterates.append(self.iterate.theta[order])
                 gains.append(gain)
                 quick = len(iterates) > _FEWEST_ITERATES and _FALL * gain < gains[1]
-                if settled or quick or not len(order):
+                if quick or not len(order):
                     break
-            if len(iterates) > _FEWEST_ITERATES and not settled:
+            if len(iterates) > _FEWEST_ITERATES:
                 self._leap(order, np.array(iterates))
+        return False
 
     def _moving(self) -> Array:
         model = self.model

@@ -50,6 +50,8 @@ class ProofSchedule:
     def due(self, point: Point, gain: float, expected: float | None) -> bool:
         """`gain` is what the last epoch took off F, and `expected` a method's guess at F − F*."""
         models = self._models
+        if expected is None and models.objective.family.kinked:
+            return 0 <= gain <= models.allowed(point)  # A subgradient does not shrink.
         if expected is None:
             allowed, expected = models.allowed(point), self._excess_per_square * self._square(point)
             dear = models.price > _CHEAP and not models.latest
@@ -74,6 +76,9 @@ class ProofSchedule:
 def measured_gap(models: QuadraticModels, point: Point, dual: Dual | None = None) -> Gap:
     """The gap at an evaluated point, by a method's own dual point, or else by Newton's step."""
     objective, allowed = models.objective, models.allowed(point)
+    if objective.family.kinked and dual is None:
+        excess = point.value - models.least_value
+        return Gap(relative(objective, point, excess), certified=True, reliable=True)
     if dual is not None or objective.penalty.coercive or objective.quadratic:
         bound = certify(objective, point, dual).bound
         if dual is not None or bound <= allowed:
@@ -100,7 +105,7 @@ def final_gap(models: QuadraticModels, point: Point, known: Gap | None, thorough
         or objective.rows.n_values * min(price, FAIR_PRICE) < _FEW_VALUES
         or price < _SMALL_SHARE * objective.cost.passes
     )
-    if not (known or thorough or cheap):
+    if not (known or thorough or cheap or objective.family.kinked):
         excess = _sampled_excess(objective, point)
         if excess > models.allowed(point):
             return Gap(relative(objective, point, excess), certified=False, reliable=False)

@@ -1,9 +1,11 @@
 """Which quadratic model of F a run uses. Newton's method and the proof share what is formed."""
 
 import math
+from functools import cached_property
 
 from steepest.passes.objective import Objective, Point
 from steepest.solvers.elimination import EliminationModel
+from steepest.solvers.kinked import least_value
 from steepest.solvers.matrix_free import ProductModel
 from steepest.solvers.quadratic import MatrixModel, Step, matrix_price
 
@@ -26,6 +28,11 @@ class QuadraticModels:
         self.by_matrix = self.price <= FAIR_PRICE or needed
         self.latest: QuadraticModel | None = None
         self._step: tuple[Point, Step] | None = None
+
+    @cached_property
+    def least_value(self) -> float:
+        """A bound below F*, for a kinked loss, of which a quadratic model sees nothing."""
+        return least_value(self.objective, self.tol / 10)
 
     def allowed(self, point: Point) -> float:
         """The most that F − F* may be."""

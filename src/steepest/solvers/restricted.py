@@ -105,7 +105,9 @@ class Restricted:
         model = ColumnModel(self._columns, self.rows, self._theta, self._penalty)
         model.prepare(damping, self._attainable(negligible))
         descent = CoordinateDescent(model)
-        descent.run(_ROUGH_SWEEP, trifle)
+        for _ in range(_MOST_STEPS):
+            if not descent.run(_ROUGH_SWEEP, trifle):
+                break
         aim, change = model.step(descent.iterate)
         shares = self.rows.shares
         moved = change if shares is None else change - np.einsum("ki,ki->i", shares, change)

@@ -1,4 +1,4 @@
-"""Scales for the Huber loss that outliers cannot inflate."""
+"""Scales for the Huber and quantile losses that outliers cannot inflate."""
 
 from dataclasses import replace
 
@@ -14,6 +14,8 @@ from steepest.types import Array
 _MEDIANS = 1.345 / 0.6745
 # When most rows fit exactly, delta stops at this share of the target's spread.
 _LEAST_DELTA = 1e-4
+# In typical distances from the median.
+_ORDINARY = 100
 _SETTLED = 0.95
 _MOST_ROUNDS = 30
 
@@ -40,6 +42,15 @@ class TargetSample:
         for k in range(1, 1 + halvings * self._intercept):
             level += delta / 2**k * np.sign(self._weight @ (y - level).clip(-delta, delta))
         return float(np.average((y - level).clip(-delta, delta) ** 2, weights=self._weight))
+
+    def best_constant(self, share: float) -> tuple[Array, float]:
+        """That quantile of the target in units of `scale`, and its pinball loss, to which no row
+        adds more than an ordinary one could."""
+        y = (self._y - self.centre) / (self.scale or 1)
+        level = self._quantile(y, share) * self._intercept
+        above = (y - level).clip(-_ORDINARY, _ORDINARY)
+        loss = np.average(np.maximum(share * above, (share - 1) * above), weights=self._weight)
+        return np.array([level]), float(loss) or 1 / self.rows.n_rows
 
     def automatic_delta(self, objective: Objective) -> tuple[float, Array]:
         """Fit, measure the residuals' median, and fit again until it stops shrinking.

@@ -5,14 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from steepest.objective.families import SquaredHinge
 from steepest.passes.objective import Objective
-from steepest.solvers import many_classes
-from steepest.solvers.dual_ascent import dual_start
-from steepest.solvers.method import Method
-from steepest.solvers.models import FAIR_PRICE, QuadraticModels
+from steepest.solvers.models import QuadraticModels
 from steepest.solvers.newton import Newton
-from steepest.solvers.working_set import WorkingSet
 from steepest.types import Array
 
 # Rows for each weight of an output at which a sample's Hessian is within about a tenth. A table of
@@ -28,25 +23,11 @@ _WIDE = 5
 _EASING, _STAGE_TOL, _MOST_STAGES = 5.0, 1e-3, 16
 
 
-def specialist(models: QuadraticModels, guess: Array | None) -> Method | None:
-    """A method that is quicker than Newton's on this problem, if there is one."""
-    objective = models.objective
-    if many_classes.suits(models):
-        return many_classes.ManyClasses(models, objective.flat_model(), direct=True)
-    if objective.penalty.smooth or objective.may_lack_minimum or models.price <= FAIR_PRICE:
-        return None
-    if objective.eliminated or not WorkingSet.applies(objective):
-        return None
-    return WorkingSet(objective, models.tol, objective.flat_model() if guess is None else guess)
-
-
 def start_newton(models: QuadraticModels, guess: Array | None = None) -> Newton:
     """Newton's method from the best start that is cheap to find, or to improve from a guess."""
     objective = models.objective
     if method := _from_sample(models, guess):
         return method
-    if isinstance(objective.family, SquaredHinge) and _is_wide(objective):
-        guess = dual_start(objective, models.tol)
     return Newton(models, objective.evaluate(_continuation(objective) if guess is None else guess))
 
 
@@ -69,7 +50,7 @@ def _from_sample(models: QuadraticModels, guess: Array | None) -> Newton | None:
     return Newton(models, start, rough.models.matrix(found).under(objective, start))
 
 
-def _is_wide(objective: Objective) -> bool:
+def is_wide(objective: Objective) -> bool:
     return objective.rows.n_rows <= _WIDE * objective.shape[1]
 
 
@@ -81,7 +62,7 @@ def _continuation(objective: Objective) -> Array:
     """
     theta, penalty, family = objective.flat_model(), objective.penalty, objective.family
     kinked = penalty.has_l1 or (penalty.has_l2 and not (family.quadratic or family.likelihood))
-    if not kinked or not _is_wide(objective):
+    if not kinked or not is_wide(objective):
         return theta
     # At this multiple of the penalty, the first column comes into play.
     strength = penalty.l1 + penalty.l2 / 10

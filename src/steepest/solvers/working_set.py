@@ -59,10 +59,15 @@ class WorkingSet(Method):
         restricted = Restricted(eased, gathered, columns, before.theta, gathered.share)
         allowed = self._tol * objective.denominator(before)
         negligible = provable(objective.penalty, allowed, before.value, len(columns))
-        restricted.minimize(negligible, allowed, math.inf if last else budget(objective))
+        settled = restricted.minimize(negligible, allowed, math.inf if last else budget(objective))
         self.point = objective.evaluate(restricted.theta)
-        bound, gain = certify(objective, self.point).bound, before.value - self.point.value
-        self.expected = 0.0 if bound <= self._tol * objective.denominator(self.point) else math.inf
+        gain, allowed = (
+            before.value - self.point.value,
+            self._tol * objective.denominator(self.point),
+        )
+        self.expected = (
+            0.0 if settled and certify(objective, self.point).bound <= allowed else math.inf
+        )
         return "stalled" if gain <= EPSILON * before.value and eased is objective else None
 
 
@@ -86,7 +91,7 @@ def working_set(objective: Objective, pull: Array, held: Array | None = None) ->
     near = pull > -_NEAR * objective.penalty.l1
     if held is not None and held[pull > 0].all():
         near &= held
-    return _hardest(pull, np.flatnonzero(near), used + max(used, int(usual), _FEWEST_NEW))
+    return hardest(pull, np.flatnonzero(near), used + max(used, int(usual), _FEWEST_NEW))
 
 
 def budget(objective: Objective) -> float:
@@ -119,7 +124,7 @@ def working_set_step(
         room = MATRIX_LIMIT // len(point.theta)
         if np.count_nonzero(pull > 0) > room and np.count_nonzero(pull == math.inf) > 0.9 * room:
             return None
-        move, columns = np.zeros(objective.shape), _hardest(pull, columns, room)
+        move, columns = np.zeros(objective.shape), hardest(pull, columns, room)
         small = Point(
             point.theta[:, columns], point.loss, point.value, point.size, gradient[:, columns]
         )
@@ -144,7 +149,8 @@ def _eased(objective: Objective, excess: Array) -> Objective:
     return replace(objective, penalty=replace(objective.penalty, l1=factor * objective.penalty.l1))
 
 
-def _hardest(pull: Array, columns: Array, count: int) -> Array:
+def hardest(pull: Array, columns: Array, count: int) -> Array:
+    """At most `count` of the columns, in their order."""
     if len(columns) <= count:
         return columns
     return np.sort(columns[np.argpartition(-pull[columns], count)[:count]])

@@ -12,6 +12,7 @@ from steepest.inference.observations import Census
 from steepest.linalg.factor import MATRIX_LIMIT
 from steepest.model.fitted import INFERENCE_LIMIT, Model
 from steepest.objective.coordinates import Coordinates
+from steepest.parameters import CROSS_VALIDATED
 from steepest.rows.block import Block
 from steepest.rows.moments import Moments, Triangle
 from steepest.rows.threads import add, serial_blas
@@ -26,7 +27,7 @@ def extend(model: Model | None, problem: Problem) -> Model:
     assert isinstance(settings, Direct)
     if problem.n_targets > 1 or (model and model.targets):
         raise ValueError("partial_fit takes one target; give several to fit.")
-    if settings.loss != "squared" or "cv" in (settings.l1, settings.l2):
+    if settings.loss != "squared" or {settings.l1, settings.l2} & {*CROSS_VALIDATED}:
         raise ValueError(
             "An exact partial_fit needs the squared loss and numbers for l1 and l2, since the rows "
             "are not kept. Use fit, or GDRegressor's partial_fit."

@@ -13,6 +13,7 @@ from msgspec.structs import replace as with_fields
 from scipy.sparse import coo_array, csr_array
 
 from steepest.model import file as modelfile
+from steepest.parameters import CROSS_VALIDATED
 from steepest.rows.block import Block
 from steepest.rows.storage import storage_of
 from steepest.settings import Descent, Epochs, Settings
@@ -106,7 +107,9 @@ class Learner:
         if not isinstance(settings, Epochs):
             objective = {item.name: asdict(settings)[item.name] for item in fields(Settings)}
             chosen = {
-                name: getattr(model, name) for name in ("l1", "l2") if objective[name] == "cv"
+                name: getattr(model, name)
+                for name in ("l1", "l2")
+                if objective[name] in CROSS_VALIDATED
             }
             settings = Descent(**objective | chosen)
             model = replace(model, settings=settings)

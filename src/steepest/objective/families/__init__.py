@@ -3,6 +3,7 @@
 from steepest.objective.families.base import Family, Terms
 from steepest.objective.families.classes import Logistic, Margin, Mistake, Softmax, SquaredHinge
 from steepest.objective.families.deviance import Binomial, Gamma, Poisson, Tweedie
+from steepest.objective.families.kinked import Hinge, Quantile
 from steepest.objective.families.location import Huber, Squared
 
 __all__ = [
@@ -10,11 +11,13 @@ __all__ = [
     "Binomial",
     "Family",
     "Gamma",
+    "Hinge",
     "Huber",
     "Logistic",
     "Margin",
     "Mistake",
     "Poisson",
+    "Quantile",
     "Softmax",
     "Squared",
     "SquaredHinge",
@@ -26,9 +29,9 @@ __all__ = [
 FAMILIES: dict[str, type[Family]] = {
     family.name: family
     for family in (
-        *(Squared, Huber),
+        *(Squared, Huber, Quantile),
         *(Poisson, Gamma, Tweedie, Binomial),
-        *(Logistic, SquaredHinge, Mistake),
+        *(Logistic, SquaredHinge, Hinge, Mistake),
     )
 }
 

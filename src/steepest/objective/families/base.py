@@ -46,6 +46,8 @@ class Family(_Parameters):
     max_curvature: ClassVar[float] = math.inf
     quadratic: ClassVar[bool] = False
     """The curvature is the same everywhere."""
+    conjugate_curvature: ClassVar[float | None] = None
+    """The c for which ℓ*(α) = αy + c·α²/2, if the dual problem is to be solved as it stands."""
     lipschitz: ClassVar[bool] = False
     """The derivative is bounded, so no rate can make the loss grow geometrically."""
     likelihood: ClassVar[bool] = False
@@ -79,6 +81,11 @@ class Family(_Parameters):
 
     def __hash__(self) -> int:
         return hash((type(self), *self))
+
+    @property
+    def kinked(self) -> bool:
+        """Whether the loss is made of straight pieces, which Newton's method cannot see."""
+        return self.conjugate_curvature == 0
 
     def for_classes(self, count: int) -> "Family":
         """The form that the family takes for so many classes."""

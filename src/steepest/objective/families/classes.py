@@ -50,6 +50,7 @@ class Margin(Family):
 
 class SquaredHinge(Margin):
     name = "squared_hinge"
+    conjugate_curvature = 0.5
     max_curvature = 2.0
 
     def terms(self, y: float, z: float) -> tuple[float, float, float]:
