@@ -174,6 +174,15 @@ def test_noise_in_a_level_too_rare_for_the_sample_is_found():
     assert model.coef_se_[1] == pytest.approx(2 / np.sqrt(80), rel=0.2)
 
 
+def test_noise_is_found_among_many_sparse_columns():
+    rng = np.random.default_rng(0)
+    X = sparse.csr_array(1.0 * (rng.random((3000, 300)) < np.linspace(0.1, 0.02, 300)))
+    noise = rng.normal(size=3000)
+    assert LinearRegressor().fit(X, noise).errors_ == "classical"
+    model = LinearRegressor().fit(X, noise * (1 + 2 * X.toarray()[:, -1]))
+    assert model.model_.inference.description.endswith("column 299")
+
+
 def test_prediction_intervals_follow_the_noise_also_in_a_saved_model(tmp_path):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3000, 4))

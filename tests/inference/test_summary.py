@@ -106,3 +106,10 @@ def test_json_has_the_summary_of_a_saved_model(tmp_path, capsys):
     printed, summary = json.loads(capsys.readouterr().out), model.summary()
     assert printed["summary"] == summary.to_frame().to_dicts()
     assert (printed["errors"], printed["statistics"]) == ("hc1", summary.statistics)
+
+
+def test_a_table_can_do_without_errors(tmp_path, capsys):
+    TABLE.write_csv(path := tmp_path / "table.csv")
+    assert cli.run(["fit", str(path), "-t", "price", "--errors", "none", "--json"]) == 0
+    printed = json.loads(capsys.readouterr().out)
+    assert (printed["errors"], printed["summary"][1]["std_error"]) == (None, None)

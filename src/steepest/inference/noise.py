@@ -79,7 +79,8 @@ class NoiseSample:
     def of(cls, frame: Standardizer, seen: Observed) -> Self:
         X, columns = seen.part.X, np.arange(seen.part.n_columns)
         if X.sparse and len(columns) > _MOST_DENSE:
-            columns = np.sort(np.argsort(-X.tocsr().getnnz(axis=0), kind="stable")[:_MOST_DENSE])
+            stored = np.bincount(X.tocsr().indices, minlength=len(columns))
+            columns = np.sort(np.argsort(-stored, kind="stable")[:_MOST_DENSE])
             X, frame = X.with_columns(columns), frame.with_columns(columns)
         # Single precision is ample for a test, and several times quicker.
         values = np.empty((len(X), len(columns) + 1), np.float32)

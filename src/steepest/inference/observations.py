@@ -10,8 +10,11 @@ import numpy as np
 from steepest.objective.families import Family
 from steepest.objective.standardizer import Standardizer
 from steepest.rows.block import Block
-from steepest.rows.standardized import standardized_images
+from steepest.rows.standardized import Folding, standardized_images
 from steepest.types import Array
+
+# About so many arrays with a value for each row are in use at once.
+_ARRAYS = 8
 
 
 class Observed(NamedTuple):
@@ -49,18 +52,15 @@ class Observer:
     def parts(self, block: Block, directions: Array | None = None) -> Iterator[Observed]:
         """The block's rows that have weight, a few at a time."""
         moves = len(self.theta) * (1 if directions is None else 1 + directions.shape[1])
-        for part in block.parts(max(block.n_values // len(block) + 1, moves)):
+        fused = directions is None and not self.family.quadratic  # It copies no columns.
+        for part in block.parts(max(_ARRAYS if fused else block.n_values // len(block) + 1, moves)):
             if part.weight is not None and not part.weight.all():
                 part = part[np.flatnonzero(part.weight)]
             if len(part):
                 yield self.observe(part, directions)
 
     def observe(self, part: Block, directions: Array | None = None) -> Observed:
-        basis = self.theta[:, :, None]
-        if directions is not None:
-            basis = np.dstack([basis, directions.reshape(*self.theta.shape, -1)])
-        images = standardized_images(self.frame, part, np.hstack(list(basis)))
-        images = images.reshape(len(basis), -1, len(part))
+        images = self._images(part, directions)
         z = np.ascontiguousarray(images[:, 0].T)
         if part.offset is not None:
             z += part.offset[:, None] / self.frame.y_scale
@@ -94,6 +94,19 @@ class Observer:
         quartiles = np.quantile(residuals, [0.25, 0.75], weights=seen.weight, method="inverted_cdf")
         spread = min(residuals.std(), np.ptp(quartiles) / 1.349 or math.inf)
         return replace(self, bandwidth=(ndtri(share + reach) - ndtri(share - reach)) * spread)
+
+    def _images(self, part: Block, directions: Array | None) -> Array:
+        """Outputs × (1 + directions) × rows: the scores without the offset, then their moves."""
+        if directions is None and not self.family.quadratic:
+            from steepest.passes.gradients import score_changes
+
+            folding = Folding(self.frame, part.X.sparse)
+            return score_changes(folding, folding.fold(self.theta), part).T[:, None]
+        basis = self.theta[:, :, None]
+        if directions is not None:
+            basis = np.dstack([basis, directions.reshape(*self.theta.shape, -1)])
+        images = standardized_images(self.frame, part, np.hstack(list(basis)))
+        return images.reshape(len(basis), -1, len(part))
 
     def _terms(self, y: Array, z: Array) -> tuple[Array, Array]:
         family = self.family

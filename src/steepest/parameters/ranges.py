@@ -30,6 +30,8 @@ class Range:
 
     def parse(self, text: str) -> Any:
         """The value that was typed. Text that means nothing stays text, for `check` to refuse."""
+        if text == "none" and None in self.words:
+            return None
         if text not in self.words:
             with suppress(ValueError):
                 return self._parse(text)

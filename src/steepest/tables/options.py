@@ -125,7 +125,9 @@ class Options(Reading):
         if unknown := sorted(options.keys() - {*own, *DECLARED}):
             allowed = ", ".join([*own, *DECLARED])
             raise ValueError(f"There is no option {unknown[0]!r}. The options: {allowed}.")
-        options = {name: value for name, value in options.items() if value is not None}
+        options = {
+            name: value for name, value in options.items() if value is not None or name == "errors"
+        }
         seed = options.pop("random_state", None)
         if seed is not None and options.setdefault("seed", seed) != seed:
             raise ValueError("random_state is another name for seed; give one of them.")
