@@ -190,6 +190,7 @@ def test_a_column_of_many_levels_leaves_the_others_their_errors():
     [
         ({"errors": "classical"}, [0.019310307, 0.018310435, 0.00070443687]),
         ({"errors": "hc1"}, [0.019505315, 0.018117196, 0.00066470645]),
+        ({"cluster": "nr"}, [0.0227431, 0.021003823, 0.00081023888]),
     ],
 )
 def test_wages_as_fixest_fits_them(public_data, options, errors):
