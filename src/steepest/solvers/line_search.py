@@ -61,6 +61,23 @@ def line_search(
     return best
 
 
+def tempered(objective: Objective, move: Array) -> Array | None:
+    """Newton's move with any change δ > 1 of an indicator's coefficient cut to 1 + log δ, if there
+    is one.
+
+    Under a log link, a level's own optimum is log(1 + δ) away. A rare level that overshoots costs F
+    too little for a search to notice, but it is then left without curvature, and spoils every step.
+    """
+    frame = objective.coordinates.frame
+    change, share = move[:, 1:] * frame.inverse, frame.x_mean
+    variance = np.square(objective.coordinates.spread * frame.x_scale)
+    far = (np.abs(change) > 1) & (share < 0.5)
+    if not far.any() or not (far := far & np.isclose(share * (1 - share), variance, atol=0)).any():
+        return None
+    cut = np.where(far, np.sign(change) * (1 + np.log(np.abs(change))) - change, 0)
+    return move + np.column_stack([cut @ share, cut * frame.x_scale])
+
+
 def along_wild_columns(objective: Objective, point: Point) -> Point | None:
     """A better point, by steps along single wild columns that are sized for their ordinary cells.
 

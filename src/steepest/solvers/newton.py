@@ -6,10 +6,11 @@ Levenberg–Marquardt damping bends the step towards the gradient.
 """
 
 import math
+from functools import partial
 
 from steepest.objective.penalties import Penalty
 from steepest.passes.objective import Objective, Point
-from steepest.solvers.line_search import along_wild_columns, line_search
+from steepest.solvers.line_search import along_wild_columns, line_search, tempered
 from steepest.solvers.method import Method
 from steepest.solvers.models import QuadraticModels
 from steepest.solvers.quadratic import MatrixModel, Step
@@ -109,8 +110,14 @@ class Newton(Method):
         return min(max(remaining ** (1 / self.models.price), _QUICK), _SLOW)
 
     def _search(self) -> tuple[Point, float] | None:
-        step = self._step
-        return line_search(self.objective, self.point, step.move, keep_signs=step.keeps_signs)
+        objective, step = self.objective, self._step
+        search = partial(line_search, objective, self.point, keep_signs=step.keeps_signs)
+        smooth = objective.family.likelihood and objective.penalty.smooth
+        if smooth and (move := tempered(objective, step.move)) is not None:
+            found = search(move)
+            if found and found[1] >= 1:
+                return found
+        return search(step.move)
 
     def _plan(self, hoped: float) -> Step:
         """The next step: by the approximation if that leaves less than `hoped` to gain."""
