@@ -129,18 +129,11 @@ def _root(parent: Array, node: Any) -> int:
 
 
 @kernel
-def add_level_gram(
-    codes: Array, starts: Array, tile: Array, row: Array, pairs: Array, cross: Array
-) -> None:
-    """For a tile √weight·[1, B]: add weight·[1, B] to `cross` for each level of a row, and the
-    weight to `pairs`, below the diagonal, for each two. `row` is scratch."""
+def add_level_pairs(codes: Array, starts: Array, weight: Array, pairs: Array) -> None:
+    """For each two levels of a row, add its weight to `pairs`, below the diagonal."""
     for i in range(len(codes)):
-        for k in range(len(row)):
-            row[k] = tile[i, 0] * tile[i, k]
-        weight = row[0]
-        for j in range(codes.shape[1]):
+        share = weight[i]
+        for j in range(ONE, uint64(codes.shape[1])):
             level = starts[j] + codes[i, j]
-            for k in range(len(row)):
-                cross[level, k] += row[k]
             for m in range(j):
-                pairs[level, starts[m] + codes[i, m]] += weight
+                pairs[level, starts[m] + codes[i, m]] += share

@@ -111,16 +111,18 @@ class Coded(Storage):
         return found
 
     def gram(self, shift: Array, unit: Array | None, weight: Array | None, y: Any = None) -> Array:
-        from steepest.kernels.sums import add_level_gram
+        from steepest.kernels.sums import add_level_pairs
 
         where, n_levels = self.arrangement, self.arrangement.n_levels
         dense = np.append(where.places, np.arange(self.shape[1], len(shift)))
         pairs, cross = np.zeros((n_levels, n_levels)), np.zeros((n_levels, len(dense) + 1))
-        rest, row = np.zeros((len(dense) + 1,) * 2), np.empty(len(dense) + 1)
+        rest = np.zeros((len(dense) + 1,) * 2)
         units = None if unit is None else unit[dense]
         for rows, tile in Dense(self.numbers).tiles(shift[dense], units, weight, y):
             rest += np.dot(tile.T, tile)
-            add_level_gram(self.codes[rows], where.starts, tile, row, pairs, cross)
+            weighted = tile * tile[:, :1]
+            cross += where.level_sums(self.codes[rows], weighted)
+            add_level_pairs(self.codes[rows], where.starts, frozen(weighted[:, 0]), pairs)
         pairs += pairs.T + np.diag(cross[:, 0])
         own = where.for_indicators(where.for_indicators(pairs, shift).T, shift)
         cross = where.for_indicators(cross, shift)
