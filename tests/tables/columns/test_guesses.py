@@ -66,7 +66,8 @@ def test_an_id_is_left_out_and_named(name, values):
 
 @pytest.mark.parametrize("y", [np.sort(NOISE), ["a"] * 100 + ["b"] * 200])
 def test_rows_that_were_sorted_and_then_numbered_give_nothing_away(y):
-    assert fit({"case": np.arange(N) + 1, "x": X, "y": y}).features == ["x"]
+    ids = {"case": np.arange(N) + 1, "card": np.sort(RNG.integers(10**7, 10**8, N))}
+    assert fit(ids | {"x": X, "y": y}).features == ["x"]
 
 
 def test_times_trends_and_amounts_are_no_ids():

@@ -28,6 +28,7 @@ DENSE = (
     0.1  # of the whole numbers in reach. Sparser ones may be a meter's readings, which only rise
 )
 LEAST_SERIAL = 1000  # runs that start lower are also days, degrees and wavelengths
+LONG_SERIAL = 6  # digits, if all of a column's numbers have as many
 # Sorted random values rise in steps that differ by as much as their size; a trend's do not.
 ROUGH = 0.85
 _NEIGHBOURS = 8  # over which the values' density is measured
@@ -114,7 +115,10 @@ class Numbering:
         dealt_out = density >= DENSE and self.repeats_due >= REPEATS_DUE * max(repeats, 1)
         ranks_target = not self.unranked and self.slope_changes >= ROUGH * self.slopes
         sorted_first = ranks_target and tally.count >= SORTED_ROWS
-        return dealt_out and (sorted_first or tally.low >= LEAST_SERIAL)
+        if dealt_out:
+            return sorted_first or tally.low >= LEAST_SERIAL
+        same_digits = len(f"{tally.low:.0f}") == len(f"{tally.high:.0f}") >= LONG_SERIAL
+        return sorted_first and same_digits and not self.unsorted
 
     def _is_distinct(self, tally: Tally) -> bool:
         return self.distinct >= max(3, ID_SHARE * tally.count)
