@@ -173,6 +173,9 @@ def _numbers(cells: pl.Series, mark: str, unit: str) -> pl.Series:
 
 
 def _dates(cells: pl.Series, pattern: str) -> pl.Series:
+    # Parsing is slow, and most dates come many times.
+    if 0 < 2 * len(distinct := cells.drop_nulls().unique()) <= len(cells):
+        return cells.replace_strict(distinct, _dates(distinct, pattern), default=None)
     cells = cells.str.replace(r"(\d)T(\d)", "$1 $2").str.replace(r" ?(UTC|GMT) ?([-+]|$)", "$2")
     values = cells.clear(len(cells)).cast(pl.Float64)
     for clock in CLOCKS if cells.str.contains(":").any() else CLOCKS[:1]:
