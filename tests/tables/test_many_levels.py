@@ -29,3 +29,13 @@ def test_rows_make_room_for_their_levels(count, spills, monkeypatch):
     table = pl.DataFrame({"g": [f"g{k}" for k in rows % count], "x": rows % 7, "y": rows % 11})
     steepest.fit(table, "y", holdout=0, memory="5MB")  # 300 kB for typed rows, which take 100
     assert bool(spilled) == spills
+
+
+@pytest.mark.usefixtures("small_batches")
+def test_levels_are_counted_in_lots(monkeypatch):
+    monkeypatch.setattr(survey, "TEXTS_AT_ONCE", 16)
+    codes = np.random.default_rng(0).integers(0, 50, 3000)
+    table = pl.DataFrame({"g": [f"g{k}" for k in codes], "y": codes})
+    model = steepest.fit(table, "y", holdout=0)
+    assert model.predict(table) == pytest.approx(codes)
+    assert model.intercept_ == pytest.approx(np.bincount(codes).argmax())

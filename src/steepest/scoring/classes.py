@@ -77,7 +77,10 @@ def accuracy(truth: Array, chosen: Array, weights: Array | None) -> Mean:
 
 def log_loss(truth: Array, probabilities: Array, weights: Array | None) -> Mean:
     """A probability counts as at least 2⁻⁵², so that one row cannot make the mean infinite."""
-    given = probabilities[np.arange(len(truth)), truth]
+    if probabilities.shape[1] == 2:
+        given = np.where(truth, probabilities[:, 1], probabilities[:, 0])
+    else:
+        given = probabilities[np.arange(len(truth)), truth]
     return Mean.of(-np.log(np.maximum(given, EPSILON), dtype=np.float64), weights)
 
 

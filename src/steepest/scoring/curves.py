@@ -1,5 +1,7 @@
 """A ranking's curves with few enough points to save and to draw."""
 
+from bisect import bisect_left
+from itertools import pairwise
 from typing import Self
 
 import msgspec
@@ -38,18 +40,28 @@ class Curves(msgspec.Struct, frozen=True):
 
 
 def _calibration(ranking: RankedScores) -> tuple[Array, Array]:
-    (ups, up_weights), (downs, down_weights) = ranking.tallies
-    chances, weights = np.r_[ups, downs], np.r_[up_weights, down_weights]
-    order = chances.argsort(kind="stable")  # of two sorted runs, so it takes linear time
-    passed = weights[order].cumsum()
-    marks = passed.searchsorted(passed[-1] * np.arange(1, CALIBRATION_BINS) / CALIBRATION_BINS)
-    bins = chances[order[marks]].searchsorted(chances)
-    total, expected, observed = (
-        np.bincount(bins[: len(each)], each, CALIBRATION_BINS)
-        for each in (weights, weights * chances, up_weights)
-    )
+    sides = ranking.tallies
+    passed = [np.r_[0, weights.cumsum()] for _, weights in sides]
+
+    def weight_to(chance: float) -> float:
+        pairs = zip(sides, passed, strict=True)
+        return sum(sums[chances.searchsorted(chance, "right")] for (chances, _), sums in pairs)
+
+    def edge(weight: float) -> float:
+        """The least chance of either side up to which the rows weigh this much."""
+        places = ((chances, bisect_left(chances, weight, key=weight_to)) for chances, _ in sides)
+        return min(chances[k] for chances, k in places if k < len(chances))
+
+    shares = np.arange(1, CALIBRATION_BINS) / CALIBRATION_BINS
+    edges = [-np.inf, *map(edge, weight_to(np.inf) * shares), np.inf]
+    sums = np.zeros((2, CALIBRATION_BINS, 2))  # on each side, in each bin: weight, and expected
+    for side, (chances, weights) in enumerate(sides):
+        for k, ends in enumerate(pairwise(chances.searchsorted(edges, "right"))):
+            rows = slice(*ends)
+            sums[side, k] = weights[rows].sum(), (weights[rows] * chances[rows]).sum()
+    total, expected = sums.sum(axis=0).T
     used = total > 0
-    return expected[used] / total[used], observed[used] / total[used]
+    return expected[used] / total[used], sums[0, used, 0] / total[used]
 
 
 def _thinned(x: Array, y: Array) -> Line:

@@ -15,6 +15,7 @@ from steepest.types import Array
 # Whole numbers or a dictionary's codes index an array if they span no more than this.
 MOST_SPAN = 2**22
 SPARSEST = 16  # and no more than this many for each row
+TEXTS_AT_ONCE = 2**18  # Polars takes some 150 bytes for each that it groups or respells
 FEW = 500  # levels take Python less time to look at than a call into Polars takes to start
 _PLAIN = re.compile(r"(?!(?i:true|false)$|.*\.0+$)[!-~]+( [!-~]+)*|true|false")
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from steepest.tables import names
-from steepest.tables.columns.levels import FEW
+from steepest.tables.columns.levels import FEW, TEXTS_AT_ONCE
 from steepest.tables.columns.survey import Tally
 
 # A spelling is rare if the usual one is this many times as frequent ...
@@ -16,8 +16,11 @@ RARE_ROWS, RARE_SHARE = 10, 0.05
 
 def rough(levels: pl.Series) -> pl.Series:
     """Return a hash of each level that all its spellings share, as may a few others."""
-    plain = levels.str.normalize("NFKC").str.to_uppercase().str.strip_chars_end(".")
-    return plain.str.strip_chars_start("0").hash()
+    plain = pl.first().str.normalize("NFKC").str.to_uppercase().str.strip_chars_end(".")
+    parts = levels.to_frame().iter_slices(TEXTS_AT_ONCE)
+    return pl.concat(
+        part.select(plain.str.strip_chars_start("0").hash()) for part in parts
+    ).to_series()
 
 
 def alike(tally: Tally) -> list[dict[str, float]]:

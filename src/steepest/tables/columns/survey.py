@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from steepest.tables.columns.levels import weights_of
+from steepest.tables.columns.levels import TEXTS_AT_ONCE, weights_of
 from steepest.tables.formats.sheet import LINE, WHERE
 from steepest.tables.limits import MAX_CLASSES, MAX_INDEX, MAX_LEVELS
 from steepest.types import Array
@@ -214,7 +214,13 @@ def _merged(parts: Iterable[tuple[pl.Series, Array]]) -> tuple[pl.Series, Array]
     levels, weights = zip(*parts, strict=True)
     if len({each.dtype for each in levels}) > 1:
         levels = tuple(each.cast(pl.String) for each in levels)
-    return weights_of(pl.concat(levels, rechunk=True), np.concatenate(weights))
+    values, each = pl.concat(levels, rechunk=True), np.concatenate(weights)
+    if values.dtype != pl.String or len(values) <= TEXTS_AT_ONCE:
+        return weights_of(values, each)
+    lots = values.hash().to_numpy() % (count := -(-len(values) // TEXTS_AT_ONCE))
+    found = (weights_of(values.filter(lots == k), each[lots == k]) for k in range(count))
+    levels, weights = zip(*found, strict=True)
+    return pl.concat(levels), np.concatenate(weights)
 
 
 def _smallest(*hashes: Array) -> Array:
