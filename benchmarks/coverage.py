@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.special import expit, softmax
+from scipy.special import expit, ndtri, softmax
 
 import steepest
 from steepest import LinearClassifier, LinearRegressor
@@ -184,6 +184,13 @@ def binomial(rng, n):
     X, trials = columns(rng, n), rng.integers(1, 20, n)
     shares = rng.binomial(trials, expit(scores(X))) / trials
     return Draw(LinearRegressor(loss="binomial").fit(X, shares, trials))
+
+
+@scenario
+def upper_quartile(rng, n):
+    X = rng.uniform(0, 3, (n, 3))
+    y = scores(X) + (1 + X[:, 0]) * (rng.normal(size=n) - ndtri(0.75))
+    return Draw(LinearRegressor(loss="quantile", quantile=0.75).fit(X, y))
 
 
 def simulate(draw: Scenario, runs: int, n_rows: int) -> Coverage:

@@ -99,10 +99,7 @@ def test_prediction_intervals_widen_for_large_diamonds(public_data):
 @pytest.mark.parametrize(
     ("quantile", "coef", "loss", "errors"),
     [
-        pytest.param(
-            *(0.1, [110.14157, 0.40176576], 16.467796, [29.3, 0.0399]),
-            marks=pytest.mark.xfail(reason="the sandwich is filled with observed derivatives"),
-        ),
+        (0.1, [110.14157, 0.40176576], 16.467796, [29.3, 0.0399]),
         (0.5, [81.482247, 0.56018055], 37.361559, [30.2, 0.0373]),
         (0.9, [67.350872, 0.68629948], 14.433973, [22.6, 0.0280]),
     ],
@@ -114,4 +111,4 @@ def test_engel_quantiles_as_in_quantreg(read, quantile, coef, loss, errors):
     residual = y - model.predict(X)
     assert_digits(model.summary().coef, coef)
     assert_digits(np.mean(residual * (quantile - (residual < 0))), loss)
-    assert_allclose(model.summary().se, errors, rtol=0.2)
+    assert_allclose(model.summary().se, errors, rtol=0.01)

@@ -87,7 +87,7 @@ def _uncertainty(model: Model, rows: Rows, information: Information, facts: dict
     with serial_blas, np.errstate(all="ignore"):
         intercept, observer = model.settings.fit_intercept, _observer(model)
         fit = Optimum(rows=rows, observer=observer, intercept=intercept, names=model.names, **facts)
-        kinked = observer.family.max_curvature == 0 and model.classes is None
+        kinked = observer.family.kinked and model.classes is None
         if kinked and not model.l1 and model.n_columns < MATRIX_LIMIT:
             fit = replace(fit, observer=fit.observer.smoothed(fit.sample, fit.census.count))
         return estimate(fit, information(fit), _request(model))

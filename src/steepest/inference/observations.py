@@ -78,13 +78,18 @@ class Observer:
             importance = importance * self.class_weights[block.y.astype(np.intp)]
         return repeats, importance
 
+    @property
+    def slopes(self) -> tuple[float, float]:
+        """Of a loss with a kink: its derivative below the target, and above."""
+        return self.family.terms(0.0, -1.0)[1], self.family.terms(0.0, 1.0)[1]
+
     def smoothed(self, sample: Block, n_rows: float) -> Self:
         """With Powell's kernel, at the bandwidth of Hall and Sheather (1988)."""
         from scipy.special import ndtri
 
         seen = self.observe(sample)
         residuals = self.frame.target(sample.y) - seen.scores[:, 0]
-        below, above = (self.family.terms(0.0, z)[1] for z in (-1.0, 1.0))
+        below, above = self.slopes
         share = below / (below - above)
         point = ndtri(share)
         density = math.exp(-point * point / 2) / math.sqrt(2 * math.pi)
@@ -116,7 +121,7 @@ class Observer:
 
         at = terms_at(family, y, z)[1]
         if self.bandwidth:
-            jump = family.terms(0.0, 1.0)[1] - family.terms(0.0, -1.0)[1]
+            jump = np.ptp(self.slopes)
             kernel = np.exp(-np.square((z - at.y) / self.bandwidth) / 2)
             return at.derivative, kernel * (jump / self.bandwidth / math.sqrt(2 * math.pi))
         if family.likelihood and not family.canonical:

@@ -55,7 +55,7 @@ class Sandwich:
             return self._by_gram(jackknife, block)
         total = None
         for seen in self.observer.parts(block, self.root):
-            derivative, leverage = seen.derivative, Leverage()
+            derivative, leverage = self._deviation(seen), Leverage()
             if jackknife:
                 derivative, leverage = self._left_out(seen, _products(seen.moves))
             gradients = _gradients(derivative, seen.moves, seen.importance * np.sqrt(seen.repeats))
@@ -92,13 +92,19 @@ class Sandwich:
         if not len(block):
             return None
         seen, frame = self.observer.observe(block), self.observer.frame
-        derivative, leverage = seen.derivative, Leverage()
+        derivative, leverage = self._deviation(seen), Leverage()
         if jackknife:
             lengths = standardized_lengths(frame, block, self.root)
             derivative, leverage = self._left_out(seen, lengths[:, None, None])
         squares = seen.repeats * np.square(seen.importance * derivative[:, 0])
         gram = standardized_gram(frame, replace(block, weight=squares))
         return self.root.T @ gram @ self.root, *leverage
+
+    def _deviation(self, seen: Observed) -> Array:
+        """What stands for the derivative's standard deviation. A quantile's is √(τ(1 − τ))."""
+        if not self.observer.bandwidth:
+            return seen.derivative
+        return np.full_like(seen.derivative, np.sqrt(-np.prod(self.observer.slopes)))
 
     def _left_out(self, seen: Observed, products: Array) -> tuple[Array, Leverage]:
         """Each observation's derivative in a fit without it, by a Newton step: ℓ′/(1 − h)."""
@@ -109,7 +115,7 @@ class Sandwich:
             rest = (1 + _SATURATED) * np.eye(outputs) - leverage * share[:, None, None]
             return np.linalg.solve(rest, seen.derivative[:, :, None])[:, :, 0], Leverage()
         leverage = share * seen.information[:, 0] * products[:, 0, 0]
-        derivative = seen.derivative / (1 - leverage)[:, None]
+        derivative = self._deviation(seen) / (1 - leverage)[:, None]
         if not len(high := np.flatnonzero(seen.repeats * leverage > _HIGH)):
             return derivative, Leverage()
         frame, repeats = self.observer.frame, seen.repeats[high]
