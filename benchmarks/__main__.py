@@ -33,8 +33,9 @@ def main() -> int:
         warnings.simplefilter("ignore")
         harness.SCALE.set(options.scale)
         return int(sum(not harness.run(row, options.alone) for row in rows) > 0)
-    # These two pin OpenBLAS to kernels for an older processor, which slows the peers.
-    pins = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+    # Two of these pin OpenBLAS to kernels for an older processor, which slows the peers.
+    # The third would have a checkout, unlike the installed peers, parse its source at each start.
+    pins = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE")
     environment = {name: value for name, value in os.environ.items() if name not in pins}
     command = [sys.executable, "-m", "benchmarks", "--here", f"--scale={options.scale}"]
     command += ["--alone"] * options.alone

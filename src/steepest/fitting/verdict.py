@@ -134,12 +134,15 @@ class Verdict:
             model,
             problem,
             lambda fit: why or information(self.models, point, fit),
+            may_wait=bool(objective.penalty) and self.models.knows_matrix(point),
             loss=point.loss,
             null_loss=objective.baseline,
             gradient=gradient - objective.penalty.smooth_gradient(point.theta),
         )
+        if objective.penalty:
+            return model
         null, wide = model.inference.null, objective.rows.n_rows <= objective.rows.n_columns
-        if not objective.penalty and (null is not None or wide):
+        if null is not None or wide:
             null = None if null is None else self._by_column(null)
             note = notes.collinear_columns(null, objective.coordinates.spread, problem.names)
             model.report.notes.extend(filter(None, [note]))

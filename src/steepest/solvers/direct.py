@@ -9,6 +9,7 @@ from steepest.solvers.kinked import kinked_methods
 from steepest.solvers.method import Method
 from steepest.solvers.models import FAIR_PRICE, QuadraticModels
 from steepest.solvers.newton import Newton
+from steepest.solvers.small_newton import SmallNewton
 from steepest.solvers.starts import is_wide, start_newton
 from steepest.solvers.working_set import WorkingSet
 from steepest.types import Array
@@ -37,6 +38,8 @@ def solve(
         return found
     dear = models.price > FAIR_PRICE and not objective.eliminated
     kinks = not (objective.penalty.smooth or objective.may_lack_minimum)
+    if SmallNewton.applies(objective):
+        return finished(SmallNewton(models, theta))
     if many_classes.suits(models):
         method, outcome = finished(
             many_classes.ManyClasses(models, objective.flat_model(), direct=True)

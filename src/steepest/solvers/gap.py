@@ -79,7 +79,11 @@ def measured_gap(models: QuadraticModels, point: Point, dual: Dual | None = None
     if objective.family.kinked and dual is None:
         excess = point.value - models.least_value
         return Gap(relative(objective, point, excess), certified=True, reliable=True)
-    if dual is not None or objective.penalty.coercive or objective.quadratic:
+    # The plain derivatives cost no pass. With no penalty, their rounding could hide the slope along
+    # two nearly equal columns, unless an exact solve has just taken that step.
+    spare = models.knows_matrix(point) and objective.family.likelihood
+    solved = objective.quadratic and bool(objective.eliminated)
+    if dual is not None or solved or (objective.penalty.coercive and not spare):
         bound = certify(objective, point, dual).bound
         if dual is not None or bound <= allowed:
             return Gap(relative(objective, point, bound), certified=True, reliable=True)

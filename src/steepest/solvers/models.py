@@ -76,5 +76,8 @@ class QuadraticModels:
     def has_matrix(self) -> bool:
         return isinstance(self.latest, MatrixModel)
 
+    def knows_matrix(self, point: Point) -> bool:
+        return isinstance(self.latest, MatrixModel) and self.latest.point is point
+
     def knows_step(self, point: Point) -> bool:
         return self._step is not None and self._step[0] is point
