@@ -52,11 +52,20 @@ def test_levels_are_points_at_their_means():
     assert_allclose(ax.lines[0].get_ydata(), means)
 
 
+def test_levels_that_never_come_together_get_no_point():
+    rows = TABLE.with_columns(dose=np.where(ARM == "pill", np.resize([10, 2], 200), 2))
+    model = steepest.fit(rows, "y ~ C(dose):arm", holdout=0)
+    ax = plots.effect(model, "dose:arm", ax=Figure().add_subplot())
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["2", "10"]
+    assert np.isnan([line.get_ydata() for line in ax.lines[:2]]).tolist() == [[0, 1], [0, 0]]
+
+
 def test_an_unknown_term_gets_the_known_ones():
     with pytest.raises(ValueError, match=r"no term 'z' to draw, only 'spline\(x, 3\)'"):
         drawn("y ~ spline(x, 3)", "z")
 
 
-def test_the_report_draws_each_widest_term():
-    page = fit_report(fit("y ~ spline(x, 3)*arm"), None)
+@pytest.mark.parametrize("formula", ["y ~ spline(x, 3)*arm", "y ~ spline(x, 3) | arm"])
+def test_the_report_draws_each_widest_term(formula):
+    page = fit_report(fit(formula), None)
     assert page.count("Compared with the average row") == 1

@@ -107,6 +107,7 @@ class Model:
             coef=np.where(loose, np.nan, self.coef[:, columns]),
             absorbed=0,
             frame=self.frame.with_columns(columns),
+            standardizer=self.standardizer.with_columns(columns),
         )
 
     @property

@@ -1,5 +1,6 @@
 """What each term of a table's model adds to the score, with its interval."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -34,6 +35,14 @@ class _Axis:
     values: Array
     labels: list[str]
 
+    @property
+    def title(self) -> str:
+        if isinstance(self.factor, Curve):
+            return style.text(spelled(self.factor.expression))
+        total = getattr(self.factor, "n_places", self.factor.width)
+        some = f", {len(self.values)} of {total:,}" * (len(self.values) < total)
+        return style.text(self.factor.name) + some
+
 
 def effect(
     fitted: TableModel, term: str, level: float = 0.95, *, of: Any = None, ax: Axes | None = None
@@ -52,7 +61,7 @@ def effect(
     slopes = model.coef[output, encoding.spans[chosen.name]] if chosen is factors[0] else None
     along = _axis(factors[0], np.linspace(0, 1, _POINTS), _LEVELS, slopes)
     lines = _axis(factors[1], np.array(_LINE_SHARES), _LINES, None) if factors[1:] else None
-    ax = style.axes(ax, style.text(_subject(factors[0])), f"Effect on {style.text(_scale(fitted))}")
+    ax = style.axes(ax, along.title, f"Effect on {style.text(_scale(fitted))}")
     for number in range(len(lines.values) if lines else 1):
         at = {_key(each): _usual(each) for each in factors} | {_key(along.factor): along.values}
         if lines:
@@ -62,7 +71,7 @@ def effect(
         _draw(ax, along, centre, reach, number, shift, lines.labels[number] if lines else None)
     ax.axhline(0, **style.REFERENCE)
     if lines:
-        style.legend(ax, title=style.text(_subject(lines.factor)), title_fontsize="small")
+        style.legend(ax, title=lines.title, title_fontsize="small")
     return ax
 
 
@@ -115,10 +124,6 @@ def _key(factor: Any) -> tuple:
     return (factor.expression,) if isinstance(factor, Curve) else (factor.name, None)
 
 
-def _subject(factor: Any) -> str:
-    return spelled(factor.expression) if isinstance(factor, Curve) else factor.name
-
-
 def _usual(factor: Any) -> Array:
     return np.array([factor.fill if isinstance(factor, Curve) else 0])
 
@@ -134,7 +139,10 @@ def _axis(factor: Any, shares: Array, most: int, coef: Array | None) -> _Axis:
     if isinstance(factor, Words):
         order = np.arange(factor.width) if coef is None else np.argsort(-np.abs(coef))
         return _Axis(factor, order[:most], [factor.words[j] for j in order[:most]])
-    return _Axis(factor, np.arange(min(factor.n_places, most)), factor.labels[:most])
+    places, labels = list(range(min(factor.n_places, most))), factor.labels
+    with suppress(ValueError):  # levels that are numbers go in their order
+        places = sorted(places, key=lambda place: float(labels[place]))
+    return _Axis(factor, np.array(places), [labels[place] for place in places])
 
 
 def _basis(factor: Any, values: Array) -> Array:
@@ -167,7 +175,8 @@ def _estimates(model: Model, output: int, level: float, at: Array, X: Array) -> 
     open_part, size = (
         np.linalg.norm(each, axis=1) for each in (moves @ found.null[weights], moves)
     )
-    determined = open_part <= INVOLVED**0.5 * size
+    empty = ~found.root[weights].any(axis=1) & found.root.any()  # levels that never come together
+    determined = (open_part <= INVOLVED**0.5 * size) & ~X[:, empty].any(axis=1)
     freedom = found.freedoms((len(found.root),))[weights].min()
     reach = quantile(level, freedom) * np.linalg.norm(moves @ found.root[weights], axis=1)
     return np.where(determined, centre, np.nan), reach

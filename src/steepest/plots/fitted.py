@@ -23,7 +23,7 @@ def coefficients(
     without an interval is hollow, and one that the rows do not determine is only named.
     """
     check_number("most", most)
-    model = model_of(fitted)
+    model = model_of(fitted).listed
     names = weight_names(model)[1:]
     reach = model.coefficients.reach(level)[:, 1:]
     raw = raw or not model.settings.standardize

@@ -41,7 +41,7 @@ def fit_table(source: Source, options: Options, status: Status = lambda *_: None
         classifies = False if chosen.logged else options.classifies
         tally = survey.tallies[chosen.target]
         target = Target.learn(chosen.target, notations[chosen.target], tally, classifies)
-        left_out = found.left_out
+        left_out = dict(found.left_out)
         used = {name: notations[name] for name in chosen.features if name not in left_out}
         notes += target.doubts(tally) * (options.classifies is None)
 

@@ -37,7 +37,7 @@ class Screen:
     ) -> pl.DataFrame:
         """The typed rows that have a target and a weight, and no bad cell."""
         typed = self._parser.parse(cells)
-        self._parser.settle()
+        self._parser.conventions.freeze()
         if self._totals:
             typed = self._totals.sift(typed, self._parser)
             while self._totals.places:

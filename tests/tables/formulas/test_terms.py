@@ -115,7 +115,7 @@ def test_random_formulas_give_the_fitted_values_of_formulaic(sparse, table, monk
         ("0 + b + a", ["b=u", "b=v", "a=q", "a=r"]),
         ("b + a:b", ["b=v", "b=u:a=q", "b=v:a=q", "b=u:a=r", "b=v:a=r"]),
         ("a:b", ["a=q:b=u", "a=r:b=u", "a=p:b=v", "a=q:b=v", "a=r:b=v"]),
-        (". - a - b - w + I(-(x - 1)/2)", ["x", "z", "k", "I(-1*(x - 1)/2)"]),
+        (". - a - b - w + I(-(x - 1)/2)", ["x", "z", "k", "I(-(x - 1)/2)"]),
     ],
 )
 def test_levels_are_left_out_by_rs_rules(terms, features, table):
@@ -211,6 +211,11 @@ def test_an_unseen_level_gets_the_average_in_an_interaction(table):
         assert_allclose(
             np.mean(model.predict_interval(row.with_columns(a=pl.lit("new")))), expected
         )
+
+
+def test_a_named_column_of_one_level_has_no_coefficient(table):
+    model = steepest.fit(table.with_columns(land=pl.lit("NL")), "y ~ land*z")
+    assert (model.features, list(model.as_dict()["left_out"])) == (["z"], ["land"])
 
 
 def test_terms_are_learned_from_the_training_rows_alone(table):

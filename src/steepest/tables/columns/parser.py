@@ -9,6 +9,7 @@ import polars as pl
 
 from steepest.tables import names
 from steepest.tables.columns import codes, notation
+from steepest.tables.columns.conventions import Conventions, each_of, holding
 from steepest.tables.columns.notation import DATE, NUMBER, SPARSE, TEXT, Notation
 from steepest.tables.formats.sheet import LINE, Sheet
 from steepest.tables.options import Reading
@@ -50,11 +51,9 @@ class Parser:
         self.sheet, self.reading, self.kinds, self.sources = sheet, reading, kinds, sources
         self.known = kinds.known
         self.known |= {name: self._as_asked(each) for name, each in self.known.items()}
-        self.inherited = {name: each.writing for name, each in self.known.items()}
-        self.notations: dict[str, Notation] = {}
+        self.conventions = Conventions(sheet, reading, self.known)
+        self.notations = self.conventions.notations
         self.not_plain = set(kept)
-        self.shown: set[str] = set()
-        """The decimal marks and date patterns that some cell has decided on."""
         self._reasons: list[str] = []
         self._strays: dict[str, None] = {}
 
@@ -65,13 +64,14 @@ class Parser:
         text = {name: cells for name, cells in columns.items() if cells.dtype == pl.String}
         others = {name: text[name] for name in text if self._kind(name) != "text"}
         # A call into Polars for each column would take most of the time on a wide table.
-        cleaned = _each(others, notation.clean(pl.all()))
+        cleaned = each_of(others, notation.clean(pl.all()))
         cleaned = {name: self._own(name).without_codes(cleaned[name]) for name in cleaned}
-        floats = _each(cleaned, pl.all().cast(pl.Float64, strict=False))
+        floats = each_of(cleaned, pl.all().cast(pl.Float64, strict=False))
         plain = {name for name in floats if floats[name].null_count() == cleaned[name].null_count()}
-        self._guess(self._undecided(cleaned), plain)
+        for name, found in self.conventions.guess(cleaned, plain).items():
+            self.known[name] = self._as_asked(found)
         open_numbers = {name: cleaned[name] for name in cleaned if self._may_be_codes(name)}
-        for name in _holding(open_numbers, rf"{codes.PADDED}|^\d{{16,}}$"):
+        for name in holding(open_numbers, rf"{codes.PADDED}|^\d{{16,}}$"):
             self._take_as_levels(name, codes.by_digits(cleaned[name]))
         self._offer(others)
         typed, faults, lines = [], dict[int, str](), stored[LINE]
@@ -108,10 +108,6 @@ class Parser:
                 self._take_as_levels(name, codes.by_words(words, self.notations[name].parse(words)))
         return self.parse(batch)
 
-    def settle(self) -> None:
-        """Keep the notations found so far, so that a cell in any other is merely a bad cell."""
-        self.shown |= {each.pattern for each in self.notations.values()}
-
     @property
     def numbers(self) -> list[str]:
         """The columns that hold numbers."""
@@ -139,11 +135,8 @@ class Parser:
 
     def _as_stored(self, name: str, cells: pl.Series) -> pl.Series:
         """Categories are text where the column is known to hold something else."""
-        spelled = self._kind(name) in ("number", "date") and cells.dtype in (
-            pl.Categorical,
-            pl.Enum,
-        )
-        return cells.cast(pl.String) if spelled else cells
+        coded = isinstance(cells.dtype, pl.Categorical | pl.Enum)
+        return cells.cast(pl.String) if coded and self._kind(name) in ("number", "date") else cells
 
     def _may_be_codes(self, name: str) -> bool:
         found = self.notations.get(name, TEXT)
@@ -153,65 +146,6 @@ class Parser:
         if witness is not None:
             self.notations[name], self.known[name] = TEXT, self._as_asked(TEXT)
             self._reasons.append(f"levels in {name!r}, since it holds {witness!r} (--numeric)")
-
-    def _undecided(self, columns: dict[str, pl.Series]) -> dict[str, pl.Series]:
-        """Return the new columns, and those whose notation these cells may be the first to show.
-
-        Whole numbers, or dates such as 01/01/2024, may fill many batches.
-        """
-        new = {name: cells for name, cells in columns.items() if name not in self.notations}
-        unsure = {
-            name: cells
-            for name, cells in columns.items()
-            if name not in new and self.notations[name].pattern not in self.shown
-        }
-        return new | {name: unsure[name] for name in _holding(unsure, r"\d[-/]\d|[.,]")}
-
-    def _guess(self, columns: dict[str, pl.Series], plain: set[str]) -> None:
-        """Choose a notation for each column that has a value. Those `plain` read as floats."""
-        values = {name: c for name, c in columns.items() if c.null_count() < len(c)}
-
-        def candidates(name: str) -> list[Notation]:
-            cells = values[name].drop_nulls()
-            return notation.candidates(cells, self.reading, self.known.get(name))
-
-        usual = {name for name in plain if self.known.get(name, NUMBER).writing == NUMBER}
-        rivals = {name: candidates(name) for name in values if name not in usual}
-        numbers = (values[name] for name, each in rivals.items() if each[0].kind == "number")
-        commas = self.sheet.separator == ";" or self.reading.decimal == ","
-        commas = commas or any(cells.str.contains(",").any() for cells in numbers)
-        others = {name: cells for name, cells in values.items() if name not in rivals}
-        if commas:
-            rivals |= {name: candidates(name) for name in others}
-        elif _holding(others, r"\."):
-            self.shown.add(NUMBER.pattern)
-        # A column that shows the decimal mark or the order of day and month speaks for the others.
-        self.shown |= {each[0].pattern for each in rivals.values() if len(each) == 1}
-        shown = set(self.shown)
-        for name, cells in values.items():
-            each = rivals.get(name, [NUMBER])
-            backed = [rival for rival in each if rival.pattern in shown or len(each) == 1]
-            chosen = backed[0] if len(backed) == 1 else self._settle(name, cells, each)
-            self.notations[name] = chosen
-            if name not in self.inherited:
-                self.known[name] = self._as_asked(chosen)
-
-    def _settle(self, name: str, cells: pl.Series, rivals: list[Notation]) -> Notation:
-        """Choose among notations that read the cells equally well, or ask the user to."""
-        first = rivals[0]
-        doubtful = cells.filter(first.parse(cells) != rivals[-1].parse(cells))
-        if doubtful.is_empty():
-            return first
-        # Points separate thousands only where commas are decimal, and so files use semicolons.
-        points = first.kind == "number" and "," not in doubtful[0] and self.sheet.separator != ";"
-        if (chosen := first if points else self.inherited.get(name)) and chosen in rivals:
-            self.shown.add(chosen.pattern)
-            return chosen
-        choice = "--dates day-first or month-first" if first.kind == "date" else "--decimal . or ,"
-        raise ValueError(
-            f"{self.sheet.name}, column {name!r}: {doubtful[0]!r} can be read in two ways, and no "
-            f"other value shows which. Say it with {choice}"
-        )
 
     def _from_text(
         self, name: str, cells: pl.Series, lines: pl.Series, faults: dict[int, str]
@@ -279,11 +213,11 @@ class Parser:
 
     def _offer(self, text: dict[str, pl.Series]) -> None:
         """Let the format parse columns itself, for as long as that gives the same numbers."""
-        if self.sheet.separator == ";" and NUMBER.pattern not in self.shown:
+        if self.sheet.separator == ";" and NUMBER.pattern not in self.conventions.shown:
             return  # a later 1.234 may be a thousand and more
         self.not_plain |= {self.sources[name] for name, n in self.notations.items() if n != NUMBER}
         numbers = {name: text[name] for name in text if self.notations.get(name) == NUMBER}
-        for name, values in _each(numbers, pl.all().cast(pl.Float64, strict=False)).items():
+        for name, values in each_of(numbers, pl.all().cast(pl.Float64, strict=False)).items():
             changed = values.null_count() > text[name].null_count()
             if changed or (self._may_be_codes(name) and codes.may_be_padded(text[name], values)):
                 self.not_plain.add(self.sources[name])
@@ -307,17 +241,3 @@ def refuse_faults(batch: pl.DataFrame) -> pl.DataFrame:
     for fault in batch[FAULT].drop_nulls().head(1):
         raise ValueError(f"{fault}. {_CURE}")
     return batch.drop(FAULT)
-
-
-def _each(columns: dict[str, pl.Series], change: pl.Expr) -> dict[str, pl.Series]:
-    """Return the columns, each changed by an expression of `pl.all()`."""
-    if not columns:
-        return {}
-    frame = pl.DataFrame({str(j): cells for j, cells in enumerate(columns.values())})
-    return dict(zip(columns, frame.select(change), strict=True))
-
-
-def _holding(columns: dict[str, pl.Series], pattern: str) -> list[str]:
-    """Return the names of the text columns in which some cell matches."""
-    found = _each(columns, pl.all().str.contains(pattern).any())
-    return [name for name, matches in found.items() if matches[0]]

@@ -123,6 +123,8 @@ def spelled(expression: Expression, around: int = 0) -> str:
     sign, (left, *rest) = expression.function, expression.of
     if sign in NAMED:
         return f"{sign}({spelled(left)})"
+    if (sign, left) == ("*", -1.0):
+        return ("(-{})" if around > 3 else "-{}").format(spelled(rest[0], 3))
     own, is_power = BINDING.get(sign, 0), sign == "^"
     gap = " " * (own < 2)
     text = f"{spelled(left, own + is_power)}{gap}{sign}{gap}{spelled(rest[0], own + 1 - is_power)}"

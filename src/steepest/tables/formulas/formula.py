@@ -37,6 +37,8 @@ class Formula:
             taken = {*columns_of(target), *absorb}
             algebra = _Algebra(find, [name for name in others if name not in taken])
             terms = algebra.ordered(algebra.terms(right))
+            if not (terms or absorb):
+                raise FormulaError("no term is left to predict from.", right.start)
         except FormulaError as error:
             raise error.within(text) from None
         log = isinstance(target, Call) and target.function == "log"
