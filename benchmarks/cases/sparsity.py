@@ -85,7 +85,7 @@ def on_text(loss, penalty, solvers, in_scikit_learn):
         return Fit(*model.get_decfun(model.get_labels().index(1)))
 
     if loss == "hinge":
-        truth.judge_by(liblinear(solvers[0], 1e-4))
+        truth.judge_by(liblinear(solvers[0], 1e-3))
     tols = 10.0 ** -np.arange(-0.5, 6, 0.5)
     peers = {f"LIBLINEAR {options}": partial(liblinear, options) for options in solvers}
     peers["scikit-learn's LIBLINEAR"] = lambda tol: in_scikit_learn(tol=tol).fit(X, y)

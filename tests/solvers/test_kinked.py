@@ -165,3 +165,13 @@ def test_cross_validation_scores_each_strength_on_held_out_rows(loss, task):
         scores = ((X - truth.mean) / truth.scale @ W.T + b) * truth.y_scale + truth.y_mean
         total += whole.terms((scores - whole.y_mean) / whole.y_scale)[0][held].sum() * whole.y_scale
     assert model.path_.loss.min() == pytest.approx(total / 60, rel=2e-2)
+
+
+@pytest.mark.parametrize(("loss", "task"), LOSSES[:2])
+@pytest.mark.parametrize("penalty", [{"l2": 0}, {"l1": 0.05, "l2": 0.01}], ids=str)
+def test_bounds_and_unpenalized_columns(loss, task, penalty):
+    X, y = table(80, 4, task=task)
+    bounds = ([0, -np.inf, 0.01, -0.001], [np.inf, 0, 0.01, 0.001])
+    model = estimator(loss, bounds=bounds, penalty_factors=[0, 1, 2, 1], **penalty).fit(X, y)
+    assert_exact(model, X, y)
+    assert_allclose(model.coef_, np.clip(model.coef_, *bounds), atol=1e-15)

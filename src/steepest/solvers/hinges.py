@@ -91,6 +91,8 @@ class TableHinges:
         if not (rough or self._objective.penalty):
             null = self._null_space()
             theta -= null @ (theta @ null)
+        # Rows at their kinks can hold a weight at zero too, which the method only comes near.
+        theta[np.abs(theta) < self._allowed(found, tol) / (4 * len(theta))] = 0
         return Solution(self._objective.penalty.project(theta), found.beta[:n] / self._share)
 
     def times(self, theta: Array) -> Array:

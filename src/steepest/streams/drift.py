@@ -57,7 +57,9 @@ def errors(memory: "Memory") -> list[float]:
     """The predict-then-learn error: recent, past and overall."""
     counters = memory.state.counters[0]
     sizes = map(float, (counters.recent_error, counters.past_error, counters.error))
-    return [size * size if memory.rules.labelled else size for size in sizes]
+    # They are roots of the mean loss, but the pinball loss is in the target's units as it is.
+    squared = memory.rules.labelled or memory.rules.degree == 1
+    return [size * size if squared else size for size in sizes]
 
 
 def alarm_text(memory: "Memory", keys: Keys) -> str:

@@ -111,7 +111,8 @@ def _task(model: Model, table: "description.Table") -> str:
 
 def _objective(model: Model, table: "description.Table | None") -> str:
     used = {"l1": model.l1, "l2": model.l2, "delta": model.delta}
-    used["power"] = model.settings.power if model.settings.loss == "tweedie" else None
+    for name, loss in (("power", "tweedie"), ("quantile", "quantile")):
+        used[name] = getattr(model.settings, name) if model.settings.loss == loss else None
     extras = "".join(f", {name} {value:.4g}" for name, value in used.items() if value)
     return f"Loss: {model.settings.loss}{extras}{table.offset.describe() if table else ''}."
 
