@@ -49,7 +49,8 @@ def descend(setup: Setup, start: Start) -> Model:
         settings.max_epochs, settings.stop, settings.tol, settings.target_loss, settings.patience
     )
     method = method_for(models, settings, theta, recorder, cold=not start)
-    wild = settings.automatic and settings.stop == "gap" and len(objective.coordinates.wild) > 0
+    proving = settings.automatic and settings.stop == "gap"
+    wild = proving and len(objective.coordinates.wild) > 0
     try:
         trial = replace(rule, max_epochs=-(-rule.max_epochs // 2), one_proof=True)
         outcome = run(method, trial if wild else rule, recorder, models)
@@ -57,11 +58,17 @@ def descend(setup: Setup, start: Start) -> Model:
         losses = np.array([entry[0] for entry in recorder.entries])
         message = Examiner(objective, settings, losses, sampled=False).divergence(len(losses) + 1)
         raise _divergence(setup, method, recorder, theta, message) from None
+    handover = None
     if wild and outcome.reason in ("stalled", "max_epochs") and rule.max_epochs > 1:
         # No one scale suits both a wild cell and the ordinary ones, so gradients see only one kind.
+        handover = objective.evaluate(objective.flat_model()), "for a wild cell"
+    elif proving and outcome.reason == "separation" and models.by_matrix:
+        # Gradients fade along the separation long before the other weights have settled.
+        handover = method.point, "for the other weights"
+    if handover:
         name, left = method.name, max(rule.max_epochs - len(recorder.entries), 1)
-        method = Newton(models, objective.evaluate(objective.flat_model()))
-        method.name = f"{name}, then {method.name} for a wild cell"
+        method = Newton(models, handover[0])
+        method.name = f"{name}, then {method.name} {handover[1]}"
         outcome = run(method, replace(rule, max_epochs=left), recorder, models)
     history = recorder.history(classifies=settings.classifies)
     examiner = (

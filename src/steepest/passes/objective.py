@@ -136,7 +136,7 @@ class Objective:
     def hessian_diagonal(self, point: Point) -> Array:
         return self.total(self._scoring(point).hessian_diagonal) / self.weight
 
-    def hessian(self, point: Point, basis: Array | None = None) -> Array:
+    def hessian(self, point: Point | None, basis: Array | None = None) -> Array:
         """The loss's Hessian in the flattened θ, or basisᵀ·Hessian·basis to full precision."""
         return self.total(partial(hessians.hessian, self._scoring(point), basis)) / self.weight
 

@@ -10,8 +10,9 @@ from steepest.objective.standardizer import Standardizer
 from steepest.solvers.gap import Gap, ProofSchedule, final_gap, measured_gap
 from steepest.solvers.method import Method
 from steepest.solvers.models import QuadraticModels
+from steepest.solvers.polish import polished
 from steepest.solvers.results import History
-from steepest.solvers.separation import search_for_separation
+from steepest.solvers.separation import search_for_separation, spent_separation
 from steepest.types import Array, Progress
 
 
@@ -117,12 +118,16 @@ def run(
     if gap is None and method.dual is not None:
         gap = measured_gap(models, method.point, method.dual)
     gap = final_gap(models, method.point, gap, thorough)
+    if gap.reliable and method.objective.may_lack_minimum:
+        gap = gap._replace(separation=spent_separation(models, method.point))
     if gap.separation is not None:
         reason = "separation"
     elif gap.within(rule.tol) and (
         reason == "stalled" or (rule.stop == "gap" and reason != "target_loss")
     ):
         reason = "gap"
+    if reason == "gap" and method.second_order:
+        method.point = polished(models, method.point)
     return Outcome(reason, gap)
 
 

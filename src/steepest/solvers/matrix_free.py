@@ -16,6 +16,9 @@ _MOST_PRODUCTS = 1000
 _LOOSEST = 0.3
 # Separation shows as a long step on a tiny gradient, so only in a system solved this well.
 _SHOWS_SEPARATION = 1e-4
+# A correction passes the residual of an unpenalized weight on to the others, and may magnify it. It
+# is charged as if that weight had this share of the weakest penalty.
+_PASSED_ON = 1e-2
 
 
 class ProductModel:
@@ -131,8 +134,8 @@ class ProductModel:
         strengths = (penalty.l2 if penalty.has_l2 else penalty.l1)[1:]
         if not (strengths.any() and self._provable(point.theta)):
             return float(np.vdot(residual, residual)) / (4 * ASSUMED_RIDGE)
-        if not strengths.all():  # A correction passes these weights' residual on to the others.
-            strengths = np.maximum(strengths, strengths[strengths > 0].min())
+        if not strengths.all():
+            strengths = np.maximum(strengths, _PASSED_ON * strengths[strengths > 0].min())
         if penalty.has_l2:
             return float((slopes * slopes / np.maximum(4 * strengths, 1e-300)).sum())
         return point.value * float((np.abs(slopes) / strengths).max())

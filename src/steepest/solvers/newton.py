@@ -14,6 +14,7 @@ from steepest.solvers.line_search import along_wild_columns, line_search, temper
 from steepest.solvers.method import Method
 from steepest.solvers.models import QuadraticModels
 from steepest.solvers.quadratic import MatrixModel, Step
+from steepest.solvers.sampled_dual import THINNING, sampled_dual, worth_sampling
 from steepest.types import Array
 
 # An approximate Hessian is kept if a step leaves less of the gap than the first share, and dropped
@@ -41,6 +42,8 @@ class Newton(Method):
     ) -> None:
         self.objective, self.models, self.point = models.objective, models, start
         self._approximation, self._damping, self._probed = approximation, 0.0, math.inf
+        self._thins = approximation is not None and worth_sampling(self.objective)
+        """The first proof is to come from the Hessian of a few rows."""
         self._step = self._plan(math.inf)
 
     @classmethod
@@ -62,7 +65,12 @@ class Newton(Method):
                 break
         return self.point
 
+    def confirm(self) -> None:
+        if self._thins and self._approximation and self._settled():
+            self.dual, self._thins = sampled_dual(self.objective, self.point), False
+
     def advance(self, epoch: int) -> str | None:
+        self.dual = None
         if self._settled() and self._leave_plateau():
             return None
         objective, before = self.objective, self.point
@@ -130,7 +138,8 @@ class Newton(Method):
             if not self._damping and self._unbounded(step):
                 self._damping = _FIRST_DAMPING
                 step = self.models.step(point, usual * self._damping)
-        self.expected = step.decrease
+        thins = self._thins and self._approximation
+        self.expected = step.decrease * (THINNING / 2 if thins else 1)
         return step
 
     def _unbounded(self, step: Step) -> bool:

@@ -7,11 +7,13 @@ others still pull on that column, and the dual point is not feasible.
 
 import numpy as np
 
+from steepest.linalg.factor import embed
 from steepest.passes.objective import Objective, Point
 from steepest.solvers.certificate import Certificate
 from steepest.solvers.models import QuadraticModels
 from steepest.solvers.newton import Newton
 from steepest.solvers.newton_dual import newton_certificate
+from steepest.solvers.quadratic import MatrixModel
 from steepest.types import Array
 
 # Newton's method divides the loss of separated rows by e at each step. Once a step gains less than
@@ -25,6 +27,8 @@ _MOST_STEPS, _SEARCH_TOL = 100, 1e-6
 _INVOLVED = 1e-4
 # Where the weights themselves separate every row, all play some part. These are the leading ones.
 _LEADING = 0.2
+# Standardized columns that count as collinear leave a far smaller mean square than this.
+_CANCELLING = 1e-6
 
 
 def separating_direction(
@@ -45,6 +49,24 @@ def separating_direction(
         if feasible <= _SEARCH_TOL * objective.denominator(point):
             return _above(_INVOLVED, step.move)
     return None
+
+
+def spent_separation(models: QuadraticModels, point: Point) -> Array | None:
+    """The size of a direction along which a long step has already left its rows no curvature.
+
+    To the Hessian that looks like collinear columns, but the columns themselves do not cancel.
+    """
+    objective, model = models.objective, models.latest
+    if not isinstance(model, MatrixModel) or len(objective.coordinates.wild):
+        return None
+    factor, where = model.support_factor(point.theta)
+    if factor.null is None or not factor.null.size:
+        return None
+    null = embed(factor.null, where).reshape(*objective.shape, -1)
+    null = np.hstack(list(null - null.mean(axis=0) * objective.family.joint))
+    values, vectors = np.linalg.eigh(objective.least_squares().hessian(None, null))
+    moving = np.linalg.norm(null @ vectors[:, values > _CANCELLING], axis=1)
+    return _above(_INVOLVED, moving[None]) if moving[1:].any() else None
 
 
 def search_for_separation(objective: Objective, point: Point) -> Array | None:
