@@ -190,3 +190,10 @@ def test_a_start_or_a_proof_from_a_few_rows_hides_no_separation(tall, row):
     X[:, 7], y[row] = np.arange(len(y)) == row, 0
     with pytest.warns(ConvergenceWarning, match="set apart by column 7, so"):
         LinearRegressor(loss="poisson", tol=1e-4).fit(X, y)
+
+
+def test_rows_that_are_already_far_out_are_not_taken_for_collinear_columns():
+    X, y = counts()
+    X[:, 2], y[:3] = np.arange(len(y)) < 3, 0
+    with pytest.warns(ConvergenceWarning, match="set apart by column 2, so"):
+        GDRegressor(loss="poisson").fit(X, y, coef_init=[0, 0, -300], intercept_init=0)
