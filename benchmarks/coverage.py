@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.special import expit, ndtri, softmax
+from scipy.special import expit, logit, ndtri, softmax
 
 import steepest
 from steepest import LinearClassifier, LinearRegressor
@@ -139,6 +139,15 @@ def class_weights(rng, n):
     X = columns(rng, n)
     model = LinearClassifier(class_weight={False: 4}).fit(X, rng.random(n) < expit(scores(X)))
     return Draw(model, TRUTH - [np.log(4), 0, 0, 0])
+
+
+@scenario
+def balanced_rare_class(rng, n):
+    """One row in a hundred is positive, so there are 25 times the rows."""
+    X = columns(rng, 25 * n)
+    y = rng.random(len(X)) < expit(scores(X) - 5.75)
+    model = LinearClassifier(class_weight="balanced", l2=0).fit(X, y)
+    return Draw(model, TRUTH + np.array([-5.75 - logit(y.mean()), 0, 0, 0]))
 
 
 @scenario

@@ -1,6 +1,6 @@
 """Damage saved models at random, then open and use them. Only a result or a clear error may come.
 
-The tests run the first 150 cases. For more: python tests/fuzz_model_file.py FIRST_SEED COUNT
+The tests run a few hundred cases. For more: python tests/fuzz_model_file.py FIRST_SEED COUNT
 """
 
 import copy
@@ -31,14 +31,14 @@ TABLE = "a,b,side,price,sign\n1,2,north,2,low\n2,-1,south,12.5,high\n0,1,east,1.
 X = np.array([[1.0, 2], [2, -1], [0, 1]])
 
 
-def damaged(seed):
+def damaged(seed, models):
     """The text of a saved model with a few of its values or bytes changed."""
     rng = random.Random(seed)
-    text = rng.choice(MODELS).read_bytes()
+    text = rng.choice(models).read_bytes()
     if rng.random() < 0.1:
         at = rng.randrange(len(text))
         return text[:at] + rng.randbytes(rng.randrange(3)) + text[at + rng.choice([0, 1, 10**6]) :]
-    document, other = json.loads(text), json.loads(rng.choice(MODELS).read_bytes())
+    document, other = json.loads(text), json.loads(rng.choice(models).read_bytes())
     for _ in range(rng.choice([1, 1, 1, 2, 3])):
         parent, key = document, rng.choice([key for key, value in document.items() if value])
         while isinstance(parent[key], dict | list) and parent[key] and rng.random() < 0.93:
@@ -59,7 +59,7 @@ def damaged(seed):
     return json.dumps(document).encode()
 
 
-def uses(model, path):
+def uses(model, path, learn):
     """All that a user might do with a model that has opened."""
     table, copied = path.with_name("table.csv"), path.with_name("copy.json")
     table.write_text(TABLE)
@@ -70,8 +70,10 @@ def uses(model, path):
         else X[:, 0]
     )
     calls = {"predict": [rows], "predict_proba": [rows], "predict_interval": [rows], "summary": []}
-    calls |= {"predict_one": [X[0]], "predict_proba_one": [X[0]], "learn_one": [X[0], y[0]]}
-    calls |= {"partial_fit": [X, y], "save": [copied], "__repr__": []}
+    calls |= {"test": ["a"], "to_sql": [], "save": [copied], "__repr__": []}
+    if learn:
+        calls |= {"predict_one": [X[0]], "predict_proba_one": [X[0]], "learn_one": [X[0], y[0]]}
+        calls |= {"partial_fit": [X, y]}
     for name in ("report_", "rank_", "coef_se_", "drift_", "path_", "history_"):
         yield lambda name=name: repr(getattr(model, name, None))
     for name, arguments in calls.items():
@@ -80,19 +82,20 @@ def uses(model, path):
     yield lambda: cli.run(["show", str(path)])
     yield lambda: cli.run(["show", "--json", str(path)])
     yield lambda: cli.run(["score", str(path), str(table)])
-    yield lambda: cli.run(["learn", str(table), "--resume", str(path), "-o", str(copied)])
+    if learn:
+        yield lambda: cli.run(["learn", str(table), "--resume", str(path), "-o", str(copied)])
 
 
-def try_seed(seed, folder):
+def try_seed(seed, folder, models=MODELS, learn=True):
     """Return whether the file opened. Anything but a `ValueError` is a finding, and escapes."""
     path = folder / "model.json"
-    path.write_bytes(damaged(seed))
+    path.write_bytes(damaged(seed, models))
     with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
         try:
             model = steepest.load(path)
         except ValueError:
             return False
-        for use in uses(model, path):
+        for use in uses(model, path, learn):
             with suppress(ValueError), redirect_stdout(io.StringIO()):
                 use()
     return True

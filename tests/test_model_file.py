@@ -8,11 +8,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from fixtures import schema
+from fixtures.answers import answers
 from fuzz_model_file import MODELS, try_seed
 
 import steepest
 from steepest import LinearClassifier, LinearRegressor
 from steepest.model import file as modelfile
+from steepest.model.versions import v1, v2
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
 
@@ -196,8 +199,18 @@ def test_scores_without_a_baseline_are_refused(rows, path):
 
 
 def test_random_damage_gives_a_result_or_a_clear_error(tmp_path):
-    opened = [try_seed(seed, tmp_path) for seed in [*range(150), 43673, 44789]]
+    first = [saved for saved in MODELS if saved.parent == FIXTURES]
+    opened = [try_seed(seed, tmp_path, first) for seed in [*range(150), 43673, 44789]]
+    # Learning on from each loss would compile a kernel for it.
+    opened += [try_seed(seed, tmp_path, MODELS[len(first) :], learn=False) for seed in range(100)]
     assert 0 < sum(opened) < len(opened)
+
+
+@pytest.mark.parametrize(("number", "version"), [(1, v1), (2, v2)], ids=["1", "2"])
+def test_a_released_schema_never_changes(number, version):
+    """Even a field with a default needs a new version, so that older releases say to upgrade."""
+    recorded = FIXTURES.with_name(f"schema-{number}.txt").read_text().splitlines()
+    assert schema.of_version(version) == recorded
 
 
 def resumed(document):
@@ -243,6 +256,14 @@ def test_models_of_every_release_open_whole_and_predict_their_plane(saved, path)
     model, document = steepest.load(saved), json.loads(saved.read_text())
     model.save(path)
     assert_holds(resumed(json.loads(path.read_text())), resumed(document))
+
+    recorded = saved.parent.with_name(f"answers-{document['version']}.json").read_text()
+    found = answers(model)
+    for question, answer in json.loads(recorded)[saved.stem].items():
+        close = [pytest.approx(x, rel=1e-10) if isinstance(x, float) else x for x in answer]
+        assert found[question] == close, question
+    if saved.stem.startswith("other-"):
+        return
 
     # price = 3 + 2·a − 1.5·b, and 4 more in the south
     X, price = np.array([[-2.0, 2], [2, -2], [1, 0.5]]), np.array([-4, 10, 4.25])
