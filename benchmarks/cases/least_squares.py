@@ -21,6 +21,7 @@ def least_squares(n, d, calls=1, store=np.asarray):
 
 case(6, "least squares, 1M × 100", 3)(partial(least_squares, 1_000_000, 100))
 case(7, "least squares, 2M × 10", 3)(partial(least_squares, 2_000_000, 10))
+case("7-wider", "least squares, 1.8M × 12", 3)(partial(least_squares, 1_800_000, 12))
 case(8, "least squares, 100k × 1,000", 1.2)(partial(least_squares, 100_000, 1000))
 case(9, "least squares, 480 × 3", 2)(partial(least_squares, 480, 3, calls=500))
 

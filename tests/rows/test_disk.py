@@ -77,3 +77,15 @@ def full_disk():
         return open("/dev/full", "r+b")
     except OSError:
         pytest.skip("this system has no device that is always full")
+
+
+def test_large_arrays_come_back_whole_and_apart():
+    large = np.arange(2.0**20 + 3)
+    with Spool(0) as spool:
+        for item in [(large, "text", -large), (large[:5],)]:
+            spool.append(item, 1)
+        spool[0][0][:] = 0
+        assert_array_equal(spool[1][0], large[:5])
+        first, text, second = spool[0]
+    assert text == "text"
+    assert_array_equal([first, -second], [large, large])

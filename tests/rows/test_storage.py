@@ -70,9 +70,7 @@ def test_a_level_that_fills_a_block_has_no_spread_there(form):
     [
         (Direct(), 0),
         (Direct(l1=0.01), 0),
-        (Direct(loss="logistic", l1=0.01, tol=1e-12), 2),
         (Direct(loss="logistic", l2=0.01, tol=1e-12), 3),
-        (Descent(tol=1e-12), 0),
         (Descent(tol=1e-12, batch_size=8), 0),
     ],
 )

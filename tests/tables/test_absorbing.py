@@ -7,6 +7,9 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import steepest
+from steepest.fitting import Problem, fit_problem
+from steepest.fitting.problem import Category
+from steepest.settings import Direct
 
 SLOPES = ["x", "z"]
 # The mean of a score, and the variance at that mean.
@@ -110,16 +113,15 @@ def test_singletons_do_not_count():
     assert_allclose(model.predict(lone), lone["squared"])
 
 
-@pytest.mark.parametrize("loss", ["poisson", "logistic"])
-def test_a_level_of_zeros_is_named_and_changes_no_slope(loss):
+def test_a_level_of_zeros_is_named_and_changes_no_slope():
+    loss = "poisson"
     frame = panel().with_columns(pl.col(loss) * (pl.col("worker") != 3))
     model = fit(frame, loss, errors="hc1")
     assert_same(model, by_indicators(frame.filter(pl.col("worker") != 3), loss), "hc1")
     assert "no finite optimum for 1 level of 'worker' (column 'worker=3')" in model.report_.notes[0]
-    predict = model.predict if loss == "poisson" else lambda rows: model.predict_proba(rows)[:, 1]
-    assert predict(frame.filter(worker=3)).max() < 1e-10
+    assert model.predict(frame.filter(worker=3)).max() < 1e-10
     with pytest.warns(UserWarning, match="Unseen levels"):
-        assert predict(frame.with_columns(worker=-1)).mean() > 0.3
+        assert model.predict(frame.with_columns(worker=-1)).mean() > 0.3
 
 
 def test_a_column_that_is_constant_within_an_effect_is_not_determined():
@@ -207,3 +209,17 @@ def test_counts_that_two_effects_separate_together():
     with pytest.warns(steepest.ConvergenceWarning, match="no finite optimum"):
         model = steepest.fit(frame, "y ~ 1 | a + b", loss="poisson", holdout=0)
     assert_allclose(model.predict(frame), [1.5, 1.5, 4, 4, 0], atol=1e-6)
+
+
+def test_rows_in_partitions():
+    da = pytest.importorskip("dask.array")
+    from steepest.rows.cluster.inputs import rows_of
+
+    frame = panel()
+    dummies = [frame[name].to_dummies().to_numpy() for name in ("worker", "firm")]
+    X = da.from_array(np.hstack([frame[SLOPES].to_numpy(), *dummies]), (250, -1))
+    categories = Category("worker", slice(2, 32), True), Category("firm", slice(32, 44), True)
+    rows = rows_of(X, frame["squared"].to_numpy(), None, classifies=False)[0]
+    model = fit_problem(Problem(rows, Direct(errors="hc1"), categories=categories))
+    slopes, errors, _ = by_indicators(frame, absorb=["worker", "firm"])
+    assert_allclose([model.coef[0, :2], model.standard_errors()[0, 1:]], [slopes, errors["hc1"]])

@@ -53,6 +53,13 @@ def with_errors(
     return replace(model, uncertainty=uncertainty)
 
 
+def not_worth_it(size: int) -> str:
+    return (
+        f"the matrix of its {size:,} weights would cost more than the fit did. To have it formed, "
+        "name the kind, as in errors='classical' or errors='hc3'"
+    )
+
+
 def too_many(size: int) -> str:
     return f"it has {size:,} weights, and the limit is {MATRIX_LIMIT:,}"
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from steepest.fitting.errors import determined, too_many
+from steepest.fitting.errors import determined, not_worth_it, too_many
 from steepest.fitting.problem import Problem
 from steepest.inference.observations import Observer
 from steepest.inference.optimum import Optimum
@@ -47,10 +47,7 @@ def obstacle(problem: Problem, models: QuadraticModels) -> str | None:
     cheap = size * size * max(objective.rows.n_rows, size) <= _TRIFLING
     if asked or cheap or models.has_matrix or models.price <= _AFFORDABLE * objective.cost.passes:
         return None
-    return (
-        f"the matrix of its {size:,} weights would cost more than the fit did. To have it formed, "
-        "name the kind, as in errors='classical' or errors='hc3'"
-    )
+    return not_worth_it(size)
 
 
 def information(models: QuadraticModels, point: Point, fit: Optimum) -> Factor:

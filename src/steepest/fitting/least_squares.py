@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from steepest.fitting import notes
-from steepest.fitting.errors import determined, too_many, with_errors
+from steepest.fitting.errors import determined, not_worth_it, too_many, with_errors
 from steepest.fitting.problem import Problem, finished_model
 from steepest.fitting.wild_cells import falsely_collinear, wildest_cell
 from steepest.inference.observations import Census
@@ -32,6 +32,9 @@ Form = TypeVar("Form", bound=Moments)
 
 # A wide table of up to this many values is decomposed whole; a larger one is iterated on.
 _WIDE_VALUES = 2**22
+# With fewer rows for each column, factoring the Gram matrix takes longer than forming it. Conjugate
+# gradients then reach a gap this loose sooner.
+_SQUARE, _LOOSE = 2, 1e-6
 # With more rows than this for each column, a path of l1 ends with all columns in use.
 _TALL = 5
 
@@ -44,7 +47,7 @@ def applies(problem: Problem) -> bool:
     if settings.l1 and not whole and rows.n_columns >= INFERENCE_LIMIT:
         return False  # Most of the Gram matrix would belong to columns that l1 removes.
     if rows.n_columns < MATRIX_LIMIT:
-        return True
+        return not (_is_square_ridge(problem) and settings.tol >= _LOOSE and problem.n_targets == 1)
     # A penalty lets an iterative method prove its gap.
     plain = not settings.l1 and not settings.bounds and settings.l2 in (0, "auto")
     return plain and _is_wide(rows) and rows.n_values <= _WIDE_VALUES
@@ -169,13 +172,22 @@ def from_moments(
     if penalty and not penalty.has_l1:
         slopes = solution.coef * coordinates.frame.x_scale / coordinates.frame.y_scale
         gradient = np.append(0, 2 * equations.at(slopes)[1])
-    information = partial(_information, solution, equations, gradient is not None)
+    spared = _is_square_ridge(problem) and not earlier
+    information = partial(_information, solution, equations, gradient is not None, spared)
     facts = {"loss": solution.loss, "null_loss": 1.0, "gradient": gradient, "earlier": earlier}
     return with_errors(model, problem, information, may_wait=True, **facts)
 
 
 def _is_wide(rows: Rows) -> bool:
     return rows.n_rows <= rows.n_columns and not rows.sparse
+
+
+def _is_square_ridge(problem: Problem) -> bool:
+    """Whether factors are most of the work, and nobody has asked for the errors that take one."""
+    settings: Any = problem.settings
+    rows, asked = problem.rows, settings.errors not in ("auto", None) or problem.clustered
+    square = rows.n_columns >= INFERENCE_LIMIT and rows.n_rows < _SQUARE * rows.n_columns
+    return square and not asked and not isinstance(settings.l2, str) and settings.l2 > 0
 
 
 def _gap(solution: Solution) -> float:
@@ -202,10 +214,12 @@ def _report(solution: Solution, moments: Moments, settings: Direct, kinked: bool
 
 
 def _information(
-    solution: Solution, equations: NormalEquations, penalized: bool, fit: Optimum
+    solution: Solution, equations: NormalEquations, penalized: bool, spared: bool, fit: Optimum
 ) -> Factor | str:
     if len(solution.coef) >= MATRIX_LIMIT:
         return too_many(len(solution.coef) + 1)
+    if spared:
+        return not_worth_it(len(solution.coef) + 1)
     factor, first = equations.factor() if penalized else solution.factor, int(fit.intercept)
     if factor is None or factor.null is None:
         return "there are more columns than rows"

@@ -1,11 +1,13 @@
 """Rows that do not fit in memory, kept in a temporary file."""
 
+import mmap
 import os
 import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import IO, Generic, Self, TypeVar
 
 import numpy as np
@@ -20,6 +22,9 @@ Item = TypeVar("Item")
 _PIECES_IN_MEMORY = 3
 # With this many stretches of the file in a piece, a file sorted by label trains as if shuffled.
 _BLOCKS_IN_A_PIECE = 64
+# An array of this many bytes is mapped from the file, since filling fresh memory takes several
+# times as long as a pass. Each mapping holds a file descriptor, so small arrays are read.
+_MAPPED = 2**23
 
 
 class Spool(Generic[Item]):
@@ -34,6 +39,8 @@ class Spool(Generic[Item]):
         """The bytes that the items take in memory."""
         self._items: list[Item] = []
         self._offsets: list[int] = []
+        self._arrays: list[list[tuple[int, int]]] = []
+        """For each item in the file, the offset and the length of each array that is mapped."""
         self._file: IO[bytes] | None = None
 
     def __enter__(self) -> Self:
@@ -59,11 +66,26 @@ class Spool(Generic[Item]):
     def _spill(self) -> None:
         self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
         for item in self._items:
-            self._offsets.append(self._file.seek(0, os.SEEK_END))
-            pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
+            self._write(self._file, item)
         self._file.flush()
         self._items.clear()
         self.held = 0
+
+    def _write(self, file: IO[bytes], item: Item) -> None:
+        large: list[memoryview] = []
+
+        def stays_inside(buffer: pickle.PickleBuffer) -> bool:
+            if (values := buffer.raw()).nbytes >= _MAPPED:
+                large.append(values)
+            return values.nbytes < _MAPPED
+
+        self._offsets.append(file.seek(0, os.SEEK_END))
+        pickle.dump(item, file, pickle.HIGHEST_PROTOCOL, buffer_callback=stays_inside)
+        self._arrays.append([])
+        for values in large:
+            file.write(bytes(-file.tell() % mmap.ALLOCATIONGRANULARITY))
+            self._arrays[-1].append((file.tell(), values.nbytes))
+            file.write(values)
 
     def __len__(self) -> int:
         return len(self._offsets) + len(self._items)
@@ -72,7 +94,9 @@ class Spool(Generic[Item]):
         if self._file is None:
             return self._items[index]
         self._file.seek(self._offsets[index])
-        return pickle.load(self._file)
+        mapped = partial(mmap.mmap, self._file.fileno(), access=mmap.ACCESS_COPY)
+        buffers = [mapped(length, offset=offset) for offset, length in self._arrays[index]]
+        return pickle.load(self._file, buffers=buffers)
 
     def __iter__(self) -> Iterator[Item]:
         return map(self.__getitem__, range(len(self)))
