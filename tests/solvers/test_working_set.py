@@ -63,6 +63,15 @@ def test_counts_with_an_offset_need_nothing_of_their_own():
     assert_balanced(2 * residual @ (X / X.std(axis=0)) / 60, model.coef_, 0.2)
 
 
+def test_frequent_words_under_a_raw_penalty_do_not_hold_up_the_rare_ones():
+    rng = np.random.default_rng(0)
+    X = sparse.csr_array(1.0 * (rng.random((400, 2000)) < 8 / (10 + np.arange(2000))))
+    y, weight = X @ rng.normal(size=2000) > 0, np.ones(400)
+    model = LinearClassifier(l1=5e-4, l2=0, standardize=False).fit(X, y, weight)
+    assert_by_working_set(model, X, y)
+    assert model.n_iter_ < 15
+
+
 def test_nearly_collinear_columns_are_fitted_almost_exactly():
     X, y = wide(correlation=0.999)
     assert_by_working_set(LinearRegressor(l1=0.02).fit(X, y), X, y)

@@ -24,13 +24,15 @@ _FEWEST_NEW = 100
 # ... or this share of dense columns, whose solve then takes about as long as a pass. Gathering
 # sparse columns costs a pass however few they are, so they come up to this share of the rows.
 _DENSE_NEW, _SPARSE_NEW = 1 / 40, 1 / 8
+# Python's part in a round takes as long as a solve on this many more values.
+_ROUND = 150_000
 # Columns that pull within this share of l1 come along, since the solve may bring them in.
 _NEAR = 0.15
 # With fewer newcomers than this share of the set, it is probably the last one.
 _NEARLY_RIGHT = 0.02
 # Until then, a solve reads this share of the table's values, which takes about as long as a pass.
 _PASS_PRICE = 0.3
-# l1 is held at this share of the hardest pull outside the set, for as long as that is more.
+# l1 is held at this share of the hardest pull outside the set, and of what it last was.
 _EASING = 0.6
 
 
@@ -40,7 +42,7 @@ class WorkingSet(Method):
 
     def __init__(self, objective: Objective, tol: float, theta: Array) -> None:
         self.objective, self.point, self._tol = objective, objective.evaluate(theta), tol
-        self._gathered = Gathered(objective)
+        self._gathered, self._factor = Gathered(objective), math.inf
 
     @staticmethod
     def applies(objective: Objective) -> bool:
@@ -55,20 +57,30 @@ class WorkingSet(Method):
         used = np.count_nonzero(pull == math.inf)
         newcomers = np.count_nonzero(pull > 0) - used
         last = newcomers <= _NEARLY_RIGHT * used
-        eased = _eased(objective, np.delete(pull / objective.penalty.l1, columns))
-        restricted = Restricted(eased, gathered, columns, before.theta, gathered.share)
+        restricted = Restricted(
+            self._eased(pull, columns), gathered, columns, before.theta, gathered.share
+        )
         allowed = self._tol * objective.denominator(before)
         negligible = provable(objective.penalty, allowed, before.value, len(columns))
         settled = restricted.minimize(negligible, allowed, math.inf if last else budget(objective))
         self.point = objective.evaluate(restricted.theta)
-        gain, allowed = (
-            before.value - self.point.value,
-            self._tol * objective.denominator(self.point),
-        )
-        self.expected = (
-            0.0 if settled and certify(objective, self.point).bound <= allowed else math.inf
-        )
-        return "stalled" if gain <= EPSILON * before.value and eased is objective else None
+        if self._factor > 1:
+            self.expected = math.inf
+            return None
+        allowed = self._tol * objective.denominator(self.point)
+        proven = settled and certify(objective, self.point).bound <= allowed
+        self.expected = 0.0 if proven else math.inf
+        return "stalled" if before.value - self.point.value <= EPSILON * before.value else None
+
+    def _eased(self, pull: Array, columns: Array) -> Objective:
+        """Continuation: the objective under a stronger l1, while columns that pull much harder
+        than l1 are left out. Those in the set would otherwise fit noise in their place."""
+        objective, penalty, outside = self.objective, self.objective.penalty, pull.copy()
+        outside[columns] = -math.inf
+        first = outside.argmax()
+        wanted = _EASING * (1 + outside[first] / penalty.l1[first]) if penalty.l1[first] else 1
+        self._factor = max(min(wanted, _EASING * self._factor), 1)
+        return replace(objective, penalty=replace(penalty, l1=self._factor * penalty.l1))
 
 
 def pulls(penalty: Penalty, theta: Array, gradient: Array) -> Array:
@@ -87,7 +99,7 @@ def working_set(objective: Objective, pull: Array, held: Array | None = None) ->
     """The columns in use and those that pull hardest. `held` ones cost nothing to gather."""
     n, d = objective.rows.n_rows, objective.rows.n_columns
     used = int(np.count_nonzero(pull == math.inf))
-    usual = _SPARSE_NEW * n if objective.rows.sparse else min(_DENSE_NEW * d, n / 2)
+    usual = _SPARSE_NEW * n if objective.rows.sparse else min(_DENSE_NEW * d + _ROUND / n, n)
     near = pull > -_NEAR * objective.penalty.l1
     if held is not None and held[pull > 0].all():
         near &= held
@@ -138,15 +150,6 @@ def working_set_step(
         return step._replace(forecast=math.inf if damping else point.value)
     gradient = gradient + objective.hessian_product(point, move)
     return step_from(objective, point, move, gradient, curved)
-
-
-def _eased(objective: Objective, excess: Array) -> Objective:
-    """Continuation: the objective with a stronger l1, if the columns that were left out still pull
-    by many times l1 in `excess`. Those in the set would otherwise fit noise in their place."""
-    factor = _EASING * (1 + excess.max(initial=0, where=np.isfinite(excess)))
-    if factor <= 1:
-        return objective
-    return replace(objective, penalty=replace(objective.penalty, l1=factor * objective.penalty.l1))
 
 
 def hardest(pull: Array, columns: Array, count: int) -> Array:
