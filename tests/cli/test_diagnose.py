@@ -55,7 +55,7 @@ def test_classes_count_the_epoch_that_arrives_and_not_the_one_that_proves_it(cap
     rng, y = np.random.default_rng(0), np.arange(240) % 2
     X = rng.normal(size=(240, 2)) + y[:, None]
     pl.DataFrame(X).with_columns(y=y).write_csv(path := tmp_path / "classes.csv")
-    found = diagnose(capsys, path, "-t", "y", "--holdout", 0, "--max-epochs", 60)
+    found = diagnose(capsys, path, "-t", "y", "--l2", "auto", "--holdout", 0, "--max-epochs", 60)
 
     A = np.column_stack([np.ones(240), (X - X.mean(axis=0)) / X.std(axis=0)])
     best = LogisticRegression(tol=1e-10).fit(A[:, 1:], y)
