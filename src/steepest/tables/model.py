@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 import numpy as np
@@ -31,9 +31,11 @@ from steepest.tables.options import Reading
 from steepest.tables.overview import WHOLE, Overview, model_html, references
 from steepest.tables.scorer import interval, scored, unseen_notes
 from steepest.tables.scores import Scores, Sums
-from steepest.tables.serving.service import Service
 from steepest.tables.terms.levels import Levels
 from steepest.types import Array
+
+if TYPE_CHECKING:
+    from steepest.tables.serving.service import Service
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -321,7 +323,9 @@ class TableModel:
         return batches
 
     @cached_property
-    def _service(self) -> Service:
+    def _service(self) -> "Service":
+        from steepest.tables.serving.service import Service  # a fit need not load it
+
         return Service(self.model, self.table)
 
     @property

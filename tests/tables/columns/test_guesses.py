@@ -237,8 +237,8 @@ def test_times_with_a_zone_are_dates(form, ahead):
 
 @pytest.mark.usefixtures("small_batches")
 def test_levels_beyond_the_first_look_are_told_from_ids_and_counted_in_full(monkeypatch):
-    monkeypatch.setattr(survey, "BRIEF_BYTES", 1000)
-    shop = np.arange(3000) % 300
+    monkeypatch.setattr(survey, "BRIEF_BYTES", 200)
+    shop = np.arange(3000) % 30
     model = fit(
         {
             "shop": [f"s{k}" for k in shop],
@@ -249,7 +249,7 @@ def test_levels_beyond_the_first_look_are_told_from_ids_and_counted_in_full(monk
     )
     assert list(model.as_dict()["left_out"]) == ["receipt", "remark"]
     assert "'remark': free text (a formula with words(remark)" in told(model)
-    assert len(model.features) == 299
+    assert len(model.features) == 29
 
 
 def test_a_count_of_too_many_levels_is_near():
