@@ -2,7 +2,7 @@ import inspect
 import json
 import subprocess
 import sys
-from dataclasses import is_dataclass
+from dataclasses import fields, is_dataclass
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,7 @@ from sklearn.base import clone
 import steepest
 from steepest import GDClassifier, GDRegressor, LinearClassifier, LinearRegressor, Perceptron, cli
 from steepest.parameters.declaration import DECLARED
+from steepest.tables.options import Options
 
 ESTIMATORS = [GDClassifier, GDRegressor, LinearClassifier, LinearRegressor, Perceptron]
 
@@ -92,3 +93,9 @@ def test_class_weights_find_their_labels_from_the_command_line(no, yes, table, t
 def test_an_option_that_cannot_have_its_effect_is_refused(options, message, table):
     with pytest.raises(ValueError, match=message):
         steepest.fit(table, "y", **options)
+
+
+def test_help_lists_exactly_the_options_that_fit_takes():
+    taken = {item.name for item in fields(Options)} - {"given"} | set(DECLARED)
+    assert set(inspect.signature(steepest.fit).parameters) == taken | {"source"}
+    assert all(f"\n{name} : " in steepest.fit.__doc__ for name in taken - {"target"})

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from steepest.files import status
-from steepest.parameters import ClassWeights, Regression
+from steepest.parameters import ClassWeights, Regression, tables
 from steepest.parameters.declaration import DECLARED, defaults
 from steepest.parameters.ranges import Flag
 
@@ -53,54 +53,10 @@ def given_options(options: dict[str, Any]) -> dict[str, Any]:
 
 
 OBJECTIVE = settings(*defaults(Regression, ClassWeights))
-COLUMNS = {
-    "target": option(str, "COLUMN", "What to predict: a name, first or last.", "--target", "-t"),
-    "task": option(str, "regression|classification", "By default, text or two values are classes."),
-    "use": option(list[str], "A,B", "Use exactly these columns."),
-    "ignore": option(list[str], "A,B", "Leave these columns out."),
-    "categorical": option(list[str], "A,B", "Take these columns' values as levels."),
-    "numeric": option(
-        list[str], "A,B", "Take these as numbers, though they look like ids or codes."
-    ),
-    "keep_spellings": option(bool, "", "Let a rare LYON differ from Lyon.", "--keep-spellings"),
-    "weight": option(str, "COLUMN", "Each row's relative weight; for binomial, its trials."),
-    "count": option(str, "COLUMN", "How many times each row is repeated."),
-    "exposure": option(str, "COLUMN", "What a count or an amount is in proportion to."),
-    "offset": option(str, "COLUMN", "What is added to each row's score."),
-}
-TERMS = {
-    "formula": option(
-        str, "TEXT", "In place of --target and --use: 'log(y) ~ a*b + spline(x, 4)'."
-    ),
-    "absorb": option(list[str], "A,B", "Give each level of these an effect that is not listed."),
-    "cluster": option(list[str], "A,B", "Standard errors for rows that go together in these."),
-    "reference": option(list[str], "A=LEVEL", "The level that others are compared with."),
-}
-FITTING = {
-    "test": option(str, "FILE", "Score on this file, not on held-out rows."),
-    "holdout": option(float, "SHARE", "Hold this share out once, for the score; 0 skips it."),
-    "folds": option(int, "N", "Cross-validate the score. Default 5, if the table fits quickly."),
-    "split_by": option(str, "COLUMN", "Hold out the latest dates, or whole groups, of this."),
-    "split": option(str, "auto|random", "auto scores rows in date order on the latest."),
-    "positive": option(str, "CLASS", "The class of interest. Default the second of two."),
-    "threshold": option(float, "P", "Predict that class from this probability on."),
-    "method": option(str, "auto|gd|perceptron", "auto is direct, unless options of gd are given."),
-    "seed": option(int, "N", "For the split and the shuffles. Default 0."),
-    "memory": option(str, "SIZE", "Beyond this, rows go to temporary files. Default 1GB."),
-    "scheduler": option(str, "ADDRESS|local", "Read and fit on this Dask cluster."),
-}
-READING = {
-    "separator": option(str, "S", "A character, or comma, semicolon, tab, bar or space."),
-    "encoding": option(str, "NAME", "Of the text, such as utf-8 or cp1252."),
-    "header": option(bool, "", "Whether the first row holds names.", "--header/--no-header"),
-    "skip": option(int, "N", "Lines above the table."),
-    "decimal": option(str, ".|,", "The decimal mark."),
-    "dates": option(str, "day-first|month-first", "How to read 01/02/2024."),
-    "sheet": option(str, "NAME", "Of a workbook."),
-    "missing": option(list[str], "A,B|none", "Values that mean missing, such as -999."),
-    "century": option(int, "YEAR", "The first of the hundred years that two-digit years mean."),
-    "keep_totals": option(bool, "", "Keep rows that are the sums of others.", "--keep-totals"),
-}
+COLUMNS, TERMS, FITTING, READING = (
+    {name: option(each.kind, each.metavar, each.help, *each.flags) for name, each in group.items()}
+    for group in (tables.COLUMNS, tables.TERMS, tables.FITTING, tables.READING)
+)
 
 
 def with_options(annotations: dict[str, Any]) -> Callable[[Callable], Callable]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
+from steepest.parameters.tables import lists_options
 from steepest.rows.cluster import is_dask
 from steepest.rows.cluster.connection import connected, on_cluster
 from steepest.tables import intake
@@ -18,12 +19,13 @@ from steepest.tables.options import Options
 from steepest.tables.training import Trainer
 
 
+@lists_options
 def fit(source: Source, target: str | None = None, **options: Any) -> TableModel:
     """Fit a linear model to a table with any kinds of column.
 
     `source` is a path, a glob, a list of them, or a pandas, Polars or Dask frame. `target`
-    is a column's name, "first" or "last". `options` are those of the command `steepest fit`, such
-    as `task`, `l2`, `ignore`, `test` and `holdout`; every setting of the estimators is one.
+    is a column's name, "first", "last" or a formula. The options are those of the command
+    `steepest fit`, where A,B is a list of names.
     """
     model = fit_table(source, Options.of(target=target, **options))
     model.model.warn()
