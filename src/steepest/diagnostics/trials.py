@@ -91,7 +91,7 @@ class Track:
         report = Report(
             reached, "gap" if reached else "max_epochs", gaps[-1], False, method.name, 0
         )
-        history = recorder.history(classifies=settings.classifies)
+        history = recorder.history(settings.family)
         model = self.setup.model(*method.weights(), report, [], n_iter=len(gaps), history=history)
         return Entrant(name, replace(model, settings=settings), seconds, np.array(gaps))
 

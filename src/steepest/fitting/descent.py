@@ -70,7 +70,7 @@ def descend(setup: Setup, start: Start) -> Model:
         method = Newton(models, handover[0])
         method.name = f"{name}, then {method.name} {handover[1]}"
         outcome = run(method, replace(rule, max_epochs=left), recorder, models)
-    history = recorder.history(classifies=settings.classifies)
+    history = recorder.history(settings.family)
     examiner = (
         None if settings.automatic else Examiner(objective, settings, history.standardized_loss)
     )
@@ -129,7 +129,7 @@ def _divergence(
     objective, epoch = setup.objective, len(recorder.entries) + 1
     if np.isfinite(method.point.value):
         recorder.record(method)
-    history = recorder.history(classifies=setup.problem.settings.classifies)
+    history = recorder.history(setup.objective.family)
     passes = round(objective.cost.passes)
     report = Report(False, "diverged", None, False, method.name, passes, warning=message)
     stated = objective.coordinates.stated
@@ -170,6 +170,6 @@ def _fit_perceptron(setup: Setup, method: Perceptron, recorder: Recorder) -> Mod
     passes = round(objective.cost.passes)
     report = Report(not warning, reason, None, False, method.name, passes, warning=warning)
     counts = {"mistakes": np.array(method.mistakes), "updates": np.array(method.updates)}
-    history = recorder.history(classifies=True, **counts)
+    history = recorder.history(settings.family, **counts)
     found = [outcome if wrong and not warning else None]
     return setup.model(theta, frame, report, found, n_iter=len(history), history=history)

@@ -29,8 +29,8 @@ def obstacle(problem: Problem, models: QuadraticModels) -> str | None:
     """Why a fit that is at its optimum gets no errors."""
     settings: Any = problem.settings
     objective, size = models.objective, int(np.prod(models.objective.shape))
-    if objective.family.classifies and not objective.family.deviance:
-        return f"they need the logistic loss, not {settings.loss!r}"
+    if why := objective.family.why_no_errors:
+        return why
     if objective.eliminated:
         return "l1 chose the columns" if objective.penalty.has_l1 else None
     if problem.absorbed:

@@ -70,13 +70,14 @@ class Problem:
     def check(self, moments: Moments) -> None:
         """Refuse what no solver could fit, from the moments of [X y] about their mean."""
         family, size = self.settings.family, np.hypot(moments.mean[-1], moments.scale[-1])
-        if moments.scale[-1] == 0 and not (family.classifies or self._may_be(moments.mean[-1])):
+        amounts = self.classes is None
+        if amounts and moments.scale[-1] == 0 and not self._may_be(moments.mean[-1]):
             single = " There is only 1 sample." * (self.rows.n_rows == 1)
             raise ValueError(
                 f"The target is constant: it is {moments.mean[-1]:g} in every row that has weight, "
                 f"so there is nothing to fit.{single}"
             )
-        if not (family.degree or family.classifies or 1 / _MILD_TARGET < size < _MILD_TARGET):
+        if amounts and not (family.degree or 1 / _MILD_TARGET < size < _MILD_TARGET):
             raise ValueError(
                 f"The target is of the size {size:.3g}; under the loss {family.name!r} that must "
                 f"be between {1 / _MILD_TARGET:g} and {_MILD_TARGET:g}. Change its unit."

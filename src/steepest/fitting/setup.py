@@ -88,7 +88,7 @@ class Setup:
 def set_up(problem: Problem) -> Setup:
     rows, settings = problem.rows, problem.settings
     counts = class_weights = delta = path = guess = None
-    if settings.classifies:
+    if problem.classes is not None:
         rows, counts, class_weights = _weigh_classes(problem)
     if settings.family.degree:
         rows = rows.map(Block.less_offset)

@@ -92,7 +92,7 @@ class Verdict:
     def _cause(self) -> str:
         """Why a method that chooses its own steps fell short."""
         settings, objective = self.setup.problem.settings, self.setup.objective
-        direct = "LinearClassifier" if settings.classifies else "LinearRegressor"
+        direct = f"Linear{objective.family.estimator}"
         wild = len(objective.coordinates.wild)
         if self.outcome.reason == "stalled":
             text = "No step lowers the loss in float64 any more."

@@ -114,8 +114,8 @@ class Model:
     def estimator_name(self) -> str:
         if isinstance(self.settings, PerceptronSettings):
             return "Perceptron"
-        family = "Linear" if isinstance(self.settings, Direct) else "GD"
-        return family + ("Classifier" if self.settings.classifies else "Regressor")
+        method = "Linear" if isinstance(self.settings, Direct) else "GD"
+        return method + self.settings.family.estimator
 
     def require_offset(self, offset: Any) -> None:
         if offset is None and self.has_offset:
@@ -182,8 +182,8 @@ class Model:
         why = "it was saved without them"
         if getattr(self.settings, "errors", "") is None:
             why = "it was fitted with errors=None"
-        elif self.settings.classifies and not self.settings.family.deviance:
-            why = f"they need the logistic loss, not {self.settings.loss!r}"
+        elif self.settings.family.why_no_errors:
+            why = self.settings.family.why_no_errors
         elif self.report.gap is None or not self.report.converged:
             why = NOT_AT_THE_OPTIMUM
         return Uncertainty(why=why, statistics={"rows": self.n_rows})

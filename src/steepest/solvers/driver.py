@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from steepest.objective.families import Family
 from steepest.objective.standardizer import Standardizer
 from steepest.solvers.gap import Gap, ProofSchedule, final_gap, measured_gap
 from steepest.solvers.method import Method
@@ -87,11 +88,10 @@ class Recorder:
             self._progress(len(self.entries), loss)
         return loss, value
 
-    def history(self, *, classifies: bool, **counts: Array) -> History:
+    def history(self, family: Family, **counts: Array) -> History:
         if self._path:
             epoch, coef, intercept = map(np.array, zip(*self._path, strict=True))
-            if not classifies:
-                coef, intercept = coef[:, 0], intercept[:, 0]
+            coef, intercept = family.shown(coef), family.shown(intercept)
             counts |= {"epoch": epoch[1:], "coef": coef[1:], "intercept": intercept[1:]}
             counts |= {"start_coef": coef[0], "start_intercept": np.asarray(intercept[0])}
         if self.validation:

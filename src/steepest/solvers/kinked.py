@@ -61,7 +61,7 @@ def least_value(objective: Objective, tol: float) -> float:
 
 def _refusal(objective: Objective) -> str:
     family, rows = objective.family, objective.rows
-    smooth = "squared_hinge" if family.classifies else "huber"
+    smooth = family.smoother
     if objective.shape[1] > MATRIX_LIMIT and fits_in_memory(rows):
         return (
             f"With more than {MATRIX_LIMIT - 1:,} columns, the {family.name} loss needs l1, or l2 "

@@ -85,6 +85,7 @@ class SmallNewton(Method):
         if self._offset is not None:
             z += self._offset
         values, at = terms_at(objective.family, self._y, z[:, None])
+        assert values is not None
         loss = float(self._shares @ values)
         gradient = (self._shares * at.derivative[:, 0]) @ self._rows
         point = Point(theta, loss, loss, loss, gradient[None]).penalized(objective.penalty)

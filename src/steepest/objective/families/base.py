@@ -38,6 +38,8 @@ class Family(_Parameters):
     """The value of the setting `loss`."""
     classifies: ClassVar[bool] = False
     """The target holds labels, which reach the loss as their positions among the classes."""
+    estimator: ClassVar[str] = "Regressor"
+    """How the names of its estimators end."""
     degree: ClassVar[int] = 0
     """If the loss depends on z − y alone, the power of their unit in it. The target is then
     standardized. Otherwise 0."""
@@ -48,6 +50,8 @@ class Family(_Parameters):
     """The curvature is the same everywhere."""
     conjugate_curvature: ClassVar[float | None] = None
     """The c for which ℓ*(α) = αy + c·α²/2, if the dual problem is to be solved as it stands."""
+    smoother: ClassVar[str] = "huber"
+    """For a loss with a kink, the nearest that has none."""
     lipschitz: ClassVar[bool] = False
     """The derivative is bounded, so no rate can make the loss grow geometrically."""
     likelihood: ClassVar[bool] = False
@@ -87,6 +91,11 @@ class Family(_Parameters):
         """Whether the loss is made of straight pieces, which Newton's method cannot see."""
         return self.conjugate_curvature == 0
 
+    @property
+    def why_no_errors(self) -> str | None:
+        """Why no fit of this loss has standard errors."""
+        return None
+
     def for_classes(self, count: int) -> "Family":
         """The form that the family takes for so many classes."""
         return self
@@ -122,6 +131,14 @@ class Family(_Parameters):
     def predict(self, scores: Array) -> Array:
         """The inverse link, or for classes the winner's position, from rows × outputs scores."""
         return scores[:, 0]
+
+    def misses(self, y: Array, scores: Array) -> Array:
+        """How far each row's prediction is off."""
+        return self.predict(scores) - y
+
+    def shown(self, weights: Array) -> Array:
+        """Of weights that are steps × outputs × ..., the shape in which users see them."""
+        return weights[:, 0]
 
     def finite_predictions(self, scores: Array, first_row: int = 0) -> Array:
         """`predict`, or an error that names the first row whose prediction overflows."""

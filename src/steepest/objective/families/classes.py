@@ -18,10 +18,15 @@ class Margin(Family):
     """A loss of the margin yz, with y = ±1: one class against the rest, unless it is joint."""
 
     classifies = True
+    estimator, smoother = "Classifier", "squared_hinge"
     dispersed = False
     prior = 0.5
     separation = "The classes are separated by {columns}"
     cure = "Use a penalty, such as l2='auto'"
+
+    @property
+    def why_no_errors(self) -> str | None:
+        return None if self.deviance else f"they need the logistic loss, not {self.name!r}"
 
     def response(self, y: Any, output: Any) -> Any:
         return 2.0 * (y == output) - 1
@@ -34,6 +39,12 @@ class Margin(Family):
         if scores.shape[1] == 1:
             return (scores[:, 0] > 0).astype(np.intp)
         return scores.argmax(axis=1)
+
+    def misses(self, y: Array, scores: Array) -> Array:
+        return 1.0 * (self.predict(scores) != y)
+
+    def shown(self, weights: Array) -> Array:
+        return weights
 
     def null_loss(self, scores: Array, shares: Array) -> float:
         """The mean loss if every row has these scores, and the classes have these shares."""
@@ -85,6 +96,10 @@ class Logistic(Margin):
         with np.errstate(over="ignore", under="ignore"):
             odds = np.exp(by_class - by_class.max(axis=0))
         return (odds / odds.sum(axis=0)).T
+
+    def misses(self, y: Array, scores: Array) -> Array:
+        """The probability of the other classes."""
+        return 1 - self.probabilities(scores)[np.arange(len(y)), y.astype(np.intp)]
 
     def terms(self, y: float, z: float) -> tuple[float, float, float]:
         margin = y * z

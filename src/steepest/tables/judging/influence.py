@@ -3,7 +3,6 @@
 import numpy as np
 
 from steepest.errors import DivergenceError
-from steepest.rows.block import Block
 from steepest.tables.holdout import Listed
 from steepest.tables.intake import Batches
 from steepest.tables.judging.case import Case
@@ -34,7 +33,8 @@ def deciding_rows(case: Case) -> str | None:
     X, y = block.dense(), block.y
     standard = (X - X.mean(axis=0)) / np.where(spread := X.std(axis=0), spread, 1)
     far = np.abs(standard) * ((X != 0) & (X != 1)).any(axis=0)  # a rare level is not far
-    suspects = _suspects(standard, _errors(fitted, block), far.max(axis=1) ** 2 > WILD * len(y))
+    misses = fitted.model.settings.family.misses(block.y, training_scores(fitted.model, block))
+    suspects = _suspects(standard, misses, far.max(axis=1) ** 2 > WILD * len(y))
     if not len(suspects):
         return None
     others, _ = case.intake.batches.split(Listed(suspects))
@@ -65,14 +65,6 @@ def deciding_rows(case: Case) -> str | None:
         f"A few rows decide the model: {len(cells)} of {len(y):,}, with {'; '.join(cells)}. "
         f"{effect} Check them.{robust}"
     )
-
-
-def _errors(fitted: TableModel, block: Block) -> Array:
-    """Return how far each prediction is off; for classes, the probability of the others."""
-    family, z, y = fitted.model.settings.family, training_scores(fitted.model, block), block.y
-    if family.has_probabilities:
-        return 1 - family.probabilities(z)[np.arange(len(y)), y.astype(np.intp)]
-    return 1.0 * (family.predict(z) != y) if family.classifies else family.predict(z) - y
 
 
 def _suspects(standard: Array, errors: Array, wild: Array) -> Array:
