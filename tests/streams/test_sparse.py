@@ -97,7 +97,9 @@ def test_the_averaged_perceptron_is_exact_too():
 
 
 @pytest.mark.parametrize("key", [int, str, lambda j: (j,) if j % 2 else j])
-@pytest.mark.parametrize("settings", [{}, {"learning_rate": 0.001, "optimizer": "adam", "l2": 1e-3}])
+@pytest.mark.parametrize(
+    "settings", [{}, {"learning_rate": 0.001, "optimizer": "adam", "l2": 1e-3}]
+)
 def test_dicts_with_any_keys_are_learned_and_predicted_as_a_matrix_is(key, settings):
     X, y = rows(1500, 1500, 10)
     model, given = GDRegressor(**settings), dicts(X, key)

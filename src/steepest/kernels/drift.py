@@ -9,6 +9,9 @@ heavy-tailed the column is.
 import math
 from typing import Any
 
+import numpy as np
+from numpy import uint64
+
 from steepest.kernels import stream_state as at
 from steepest.kernels.jit import helper
 from steepest.kernels.running import absorb
@@ -19,7 +22,9 @@ from steepest.types import Array
 _LARGEST_FACTOR = 20.0
 # Small stakes are slower on a plain shift, but also win when a rare flag turns less rare.
 _MEAN_STAKE, _WIDTH_STAKE, _BULK_STAKE = 0.2, 0.1, 0.5
-_LOG_LOST = math.log(1 - _WIDTH_STAKE)
+# After so many zeros, what is left of a bet on the width, and of what was recent. Each ends where
+# nothing is left that could matter.
+_LOST, _FADED = (1 - _WIDTH_STAKE) ** np.arange(256), np.exp(-np.arange(4096) / RECENT_ROWS)
 # A mean within this many standard deviations has not moved, nor a variance within this factor.
 _SAME_MEAN, _SAME_VARIANCE = 0.1, 2.0
 # Over √rows, these allow for the error in what is taken as usual.
@@ -97,15 +102,14 @@ def watch_rare(counters: Any, record: Array, x: float) -> None:
 
     The bet is on its mean square, which grows if it has become frequent or its values large.
     """
-    missed, z = counters.rows - record[at.SEEN], x / record[at.SIZE] if record[at.SIZE] else 1.0
-    z, kept = min(max(z, -_FAR), _FAR), math.exp(-(missed + 1) / RECENT_ROWS)
-    record[at.RECENT_SUM] = kept * record[at.RECENT_SUM] + x / RECENT_ROWS
-    record[at.RECENT_SQUARES] = kept * record[at.RECENT_SQUARES] + z * z / RECENT_ROWS
+    missed = uint64(min(max(counters.rows - record[at.SEEN], 0.0), len(_FADED) - 2))
+    z, kept = 1.0, _FADED[missed + uint64(1)]
+    if record[at.SIZE] not in (0.0, abs(x)):
+        z = min(abs(x) / record[at.SIZE], _FAR)
+    record[at.RECENT_SUM] = kept * record[at.RECENT_SUM] + x * (1 / RECENT_ROWS)
+    record[at.RECENT_SQUARES] = kept * record[at.RECENT_SQUARES] + z * z * (1 / RECENT_ROWS)
     if counters.warm_up <= 0 and record[at.EVIDENCE] < PROOF:
-        # Each zero lost the stake, so a long run of them has lost all.
-        evidence = 1.0
-        if missed < RECENT_ROWS:
-            evidence = max(record[at.EVIDENCE] * math.exp(missed * _LOG_LOST), 1.0)
+        evidence = max(record[at.EVIDENCE] * _LOST[min(missed, uint64(len(_LOST) - 1))], 1.0)
         square = z * z * counters.weight / record[at.WEIGHT] if record[at.WEIGHT] else _FAR
         factor = 1 + _WIDTH_STAKE * (square / _SAME_VARIANCE - 1)
         record[at.EVIDENCE] = _bet(evidence, factor, 1.0)

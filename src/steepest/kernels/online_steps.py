@@ -114,7 +114,7 @@ def automatic_step(
         _rare_step(state, rules, loss, scratch, row, unit)
     _last_scores(scratch, row, unit)
 
-    width = state.frame.shape[1]
+    width = state.frame.shape[1] + row.n_rare
     rate = 2 / (math.sqrt(width * (width + counters.clock)) * counters.curvature)
     if _is_bounded(rules):
         rate /= 1 + rate * gain * square * _most_curvature(state, rules, unit)

@@ -19,11 +19,12 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy import uint64
 
 from steepest.kernels import stream_state as at
 from steepest.kernels.drift import watch_rare
 from steepest.kernels.formulas import proximal
-from steepest.kernels.jit import helper
+from steepest.kernels.jit import accumulate, helper
 from steepest.kernels.optimizers import amplification, corrections, is_plain, scaling, update
 from steepest.kernels.running import absorb, is_absurd, target_scale
 from steepest.kernels.stream_state import Directory, Rules, Scratch, State, Step
@@ -55,7 +56,7 @@ _TYPICAL_UP, _TYPICAL_DOWN = 1.02, 0.99
 @helper
 def first_of(state: State, k: int) -> int:
     """Where a record's numbers for output k begin."""
-    return at.SETS + k * len(state.weights)
+    return at.SETS + max(k * len(state.weights), 0)  # Numba then need not count from the end.
 
 
 @helper
@@ -184,8 +185,8 @@ def take_in(
     for n in range(count):
         record = scratch.records[n]
         j, x = int(record[COLUMN]), record[Z]
-        for field in range(length):
-            record[field] = directory.records[j, field]
+        for field in range(uint64(length)):
+            record[field] = directory.records[uint64(j), field]
         size, profile, l1, l2 = size_of(rules, record, abs(x)), profile_of(directory, j), 0.0, 0.0
         if rules.penalized:
             l1, l2 = strengths(state, rules, record, size, profile)
@@ -291,10 +292,10 @@ def put_back(directory: Directory, scratch: Scratch, count: int) -> bool:
     """Replace the records by their copies, if all of these are finite."""
     length, total = directory.records.shape[1], 0.0
     for n in range(count):
-        for field in range(at.SETS, length):
-            total += 0 * scratch.records[n, field]
+        for field in range(uint64(at.SETS), uint64(length)):
+            total = accumulate(total, scratch.records[n, field] * 0)
     for n in range(count if total == 0 else 0):
-        j = int(scratch.records[n, COLUMN])
-        for field in range(length):
+        j = uint64(scratch.records[n, COLUMN])
+        for field in range(uint64(length)):
             directory.records[j, field] = scratch.records[n, field]
     return total == 0

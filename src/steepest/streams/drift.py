@@ -7,10 +7,10 @@ import numpy as np
 
 from steepest.errors import name_columns
 from steepest.kernels import stream_state as at
-from steepest.streams.keys import Keys
 from steepest.types import Array
 
-if TYPE_CHECKING:  # It loads Numba.
+if TYPE_CHECKING:  # They load Numba.
+    from steepest.streams.keys import Keys
     from steepest.streams.memory import Memory
 
 
@@ -39,7 +39,7 @@ class Drift:
     """The same over the whole stream."""
 
     @classmethod
-    def of(cls, memory: "Memory", keys: Keys) -> Self:
+    def of(cls, memory: "Memory", keys: "Keys") -> Self:
         counters, moved, names = memory.state.counters[0], _moved(memory), keys.names
         recent = _recent_of_rare(memory, keys.width)
         recent[:, memory.frequent] = memory.state.watch[[at.RECENT_MEAN, at.RECENT_VARIANCE]]
@@ -62,7 +62,7 @@ def errors(memory: "Memory") -> list[float]:
     return [size * size if squared else size for size in sizes]
 
 
-def alarm_text(memory: "Memory", keys: Keys) -> str:
+def alarm_text(memory: "Memory", keys: "Keys") -> str:
     """What has moved, and what to do about it."""
     counters, moved, found = memory.state.counters[0], _moved(memory), []
     before = "the training rows" if counters.fitted else f"the first {at.WARM_UP:,} rows"

@@ -77,17 +77,17 @@ class Memory:
         wider = replace(self, directory=directory)
         return wider.promoted(np.arange(self.capacity, width)) if narrow else wider
 
-    def reviewed(self) -> "Memory":
+    def reviewed(self, width: int) -> "Memory":
         """With the columns sorted anew into frequent and rare. The next review is twice as far off,
         so that all reviews together cost no more than the rows."""
-        counters, held = self.state.counters[0], self.directory.records[:, at.WEIGHT]
+        counters, held = self.state.counters[0], self.directory.records[:width, at.WEIGHT]
         window, memory = counters.rows - counters.reviewed, self
         if not self.narrow:
             mean, scale = self._frequent_moments()
             # By Cauchy–Schwarz, at least this share of all rows so far was not 0.
             share = np.square(mean / np.where(mean == 0, 1, np.hypot(mean, scale)))
             share = np.maximum(share, self.state.watch[at.HELD] / window)
-            joining = (self.directory.slots == 0) & (held >= _FREQUENT * counters.weight)
+            joining = (self.directory.slots[:width] == 0) & (held >= _FREQUENT * counters.weight)
             memory = self._demoted(share).promoted(np.flatnonzero(joining))
         state = memory.state.copy()
         state.watch[at.HELD] = 0

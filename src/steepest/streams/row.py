@@ -38,7 +38,7 @@ class Row(NamedTuple):
     columns: Array
     width: int
     """How many columns the stream has once it has learned the row."""
-    new_keys: Sequence[Any] = ()
+    new_keys: Sequence[str] = ()
     lacking: Sequence[int] = ()
     """The columns whose keys were expected."""
 
@@ -54,7 +54,7 @@ def read_row(x: Any, keys: Keys) -> Row:
         raise ValueError("x is empty; the first row needs at least one value.")
     for n in np.flatnonzero(~np.isfinite(row.values))[:1].tolist():
         names = keys.names if keys.named else None
-        place = name_columns([int(row.columns[n])], (*(names or ()), *map(str, row.new_keys)))
+        place = name_columns([int(row.columns[n])], (*(names or ()), *row.new_keys))
         what = "NaN" if np.isnan(row.values[n]) else "infinity"
         raise ValueError(f"x has {what} in {place}; every value must be finite.")
     return row
@@ -82,17 +82,17 @@ def _by_position(x: Any, keys: Keys) -> Row:
 
 
 def _by_name(x: Mapping, keys: Keys) -> Row:
-    if len(set(map(str, x))) < len(x):
+    names = list(map(str, x))
+    if len(set(names)) < len(x):
         raise ValueError(f"x has keys that differ only in type: {list(x)}.")
-    columns, new = [], list[Any]()
-    for key in x:
-        if (column := keys.column(key)) is None:
-            column = keys.width + len(new)
-            new.append(key)
-        columns.append(column)
+    columns, new = keys.columns(names), list[str]()
+    for n, name in enumerate(names):
+        if columns[n] < 0:
+            columns[n] = keys.width + len(new)
+            new.append(name)
     if new and keys.width and not keys.named:
         raise ValueError(
-            f"x has the key {str(new[0])!r}, but the model's columns have no names. Pass a "
+            f"x has the key {new[0]!r}, but the model's columns have no names. Pass a "
             f"sequence, use the keys 0 to {keys.width - 1}, or fit on a data frame."
         )
     lacking = keys.lacking(columns)

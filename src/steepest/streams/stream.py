@@ -64,7 +64,9 @@ class Stream:
             row = keys.quickly(x, True) if self._any_target or self._family.admits(y) else None
         except (TypeError, ValueError, OverflowError, KeyError):
             row = None
-        usual = width and (offset is not None) == self._has_offset
+        usual = (
+            width > 0 and keys.width <= self._capacity and (offset is not None) == self._has_offset
+        )
         if usual and row is not None and len(row[0]) <= self._longest:
             self._model, model = None, self._model
             learned, news = self._kernel(step, (row[0], row[1], _ONE_START, self._outcomes))
@@ -151,7 +153,7 @@ class Stream:
         self.memory, self._longest, self._step = memory, longest, memory.rules.step
         self._counters, self._outputs = memory.state.counters[0], memory.state.weights.shape[1]
         self._score_room = self._outputs + len(memory.frequent)
-        self.keys.capacity = 0 if memory.narrow else memory.capacity
+        self._capacity = memory.capacity
         for cached in ("_kernel", "_scorer"):
             self.__dict__.pop(cached, None)
 
@@ -178,8 +180,6 @@ class Stream:
 
     def _make_room(self, width: int, longest: int) -> None:
         """For so many columns, and for rows of so many values."""
-        if self.keys.named and not self.memory.narrow:
-            width += longest  # The quick way makes sure of room as if every key were new.
         memory = self.memory.widened(width)
         if memory is not self.memory or longest > self._longest:
             self._arrange(memory, max(2 * longest, self._longest))
@@ -208,7 +208,7 @@ class Stream:
             if not self.keys.width:
                 gaps = dict.fromkeys(range(len(row.new_keys)), 0)
                 keys = Keys(() if gaps else None, 0 if gaps else row.width, 0, gaps)
-                self._begin(keys, row.width, list(map(str, row.new_keys)))
+                self._begin(keys, row.width, row.new_keys)
             self._note_offset(offset)
             self._make_room(row.width, len(row.values))
             for _, outcomes in self._runs(*beside):
@@ -246,7 +246,8 @@ class Stream:
         learned, _ = self._kernel(step, rows)
         if learned < len(starts):
             raise _refusal(step, None if numbers is None else int(numbers[learned]))
-        self._review()
+        if numbers is not None:  # A single row's new keys are not yet among the columns.
+            self._review()
 
     def _runs(self, y: Array, weight: Array, offset: Array) -> Iterator[tuple[Array, Array]]:
         """The numbers of the rows that have weight, with target, weight and offset, in runs.
@@ -303,7 +304,7 @@ class Stream:
 
     def _review(self) -> None:
         if self._counters.rows >= self._counters.next_review:
-            self._arrange(self.memory.reviewed(), self._longest)
+            self._arrange(self.memory.reviewed(self.keys.width), self._longest)
 
     def _follow_up(self) -> str | None:
         self._review()
