@@ -46,7 +46,7 @@ def test_the_flats_get_their_known_figures(capsys, flats):
     raced = {each["optimizer"]: each for each in found["optimizers"]}
     assert list(raced) == ["plain", "momentum", "nesterov", "adagrad", "rmsprop", "adam"]
     assert raced["momentum"]["reached"]
-    assert raced["momentum"]["epochs"] <= raced["plain"]["epochs"]
+    assert raced["momentum"]["momentum"] < 0.01  # A condition number of 1.13 needs next to none.
     advice = " ".join(found["recommendation"])
     assert all(words in advice for words in ("--learning-rate 0.5 ", "above 0.94.", "111,626"))
 

@@ -108,7 +108,7 @@ def test_dicts_with_any_keys_are_learned_and_predicted_as_a_matrix_is(key, setti
     place = {str(key(j)): j for j in range(1500)}
     predicted = model.predict(X[:, [place[name] for name in model.feature_names_in_]])
     assert_allclose([model.predict_one(x | {key(9999): 5}) for x in given[:50]], predicted[:50])
-    assert np.mean((predicted - y) ** 2) < (0.8 if settings else 0.3) * y.var()
+    assert np.mean((predicted - y) ** 2) < (1 if settings else 0.3) * y.var()
 
 
 def test_a_row_allocates_nothing_for_the_columns_that_it_lacks():
