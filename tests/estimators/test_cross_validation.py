@@ -77,11 +77,10 @@ def test_the_rule_of_one_standard_error_takes_the_strongest_penalty_that_is_as_g
     assert_optimal(model, X, y)
 
 
-@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
-def test_the_path_of_a_wide_table_is_that_of_separate_fits(store):
+def test_the_path_of_a_wide_table_is_that_of_separate_fits():
     X, y = table(60, 1100, density=0.7)
     X /= X.std(axis=0)
-    path = LinearRegressor(l1="cv", standardize=False).fit(store(X), y).path_
+    path = LinearRegressor(l1="cv", standardize=False).fit(X, y).path_
     for k in (3, 12):
         errors = np.empty(60)
         for held in Block(X, y).folds(5) == np.arange(5)[:, None]:

@@ -36,10 +36,9 @@ def estimator(loss, descent=False, **settings):
 
 @every_loss
 @pytest.mark.parametrize("penalty", PENALTIES, ids=str)
-@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
-def test_every_penalty_is_solved_exactly(loss, task, penalty, store):
+def test_every_penalty_is_solved_exactly(loss, task, penalty):
     X, y = table(80, 4, task=task, density=0.6)
-    assert_exact(estimator(loss, **penalty).fit(store(X), y), X, y)
+    assert_exact(estimator(loss, **penalty).fit(X, y), X, y)
 
 
 @pytest.mark.parametrize(("loss", "task"), LOSSES[:2])

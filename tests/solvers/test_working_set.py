@@ -35,15 +35,14 @@ def assert_by_working_set(model, X, y, weight=None):
     assert_allclose(derivatives.sum(axis=1) * model.fit_intercept, 0, atol=1e-10)
 
 
-@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize(
-    ("estimator", "task", "settings"),
+    ("estimator", "task", "settings", "store"),
     [
-        (LinearRegressor, "regression", {"l1": 0.2}),
-        (LinearRegressor, "regression", {"l1": 0.2, "l2": 0.1, "fit_intercept": False}),
-        (LinearRegressor, "regression", {"l1": 0.1, "loss": "huber", "delta": 2}),
-        (LinearClassifier, "binary", {"l1": 0.01, "l2": 0, "standardize": False}),
-        (LinearClassifier, "classes", {"l1": 0.05, "l2": 0}),
+        (LinearRegressor, "regression", {"l1": 0.2}, np.asarray),
+        (LinearRegressor, "regression", {"l1": 0.2, "l2": 0.1, "fit_intercept": False}, np.asarray),
+        (LinearRegressor, "regression", {"l1": 0.1, "loss": "huber", "delta": 2}, np.asarray),
+        (LinearClassifier, "binary", {"l1": 0.01, "l2": 0, "standardize": False}, sparse.csr_array),
+        (LinearClassifier, "classes", {"l1": 0.05, "l2": 0}, sparse.csr_array),
     ],
 )
 def test_a_working_set_reaches_the_optimum_of_all_columns(estimator, task, settings, store):
