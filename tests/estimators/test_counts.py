@@ -9,6 +9,7 @@ from scipy import special
 from sklearn.linear_model import PoissonRegressor
 from sklearn.metrics import mean_gamma_deviance, mean_poisson_deviance
 
+import steepest
 from steepest import ConvergenceWarning, GDRegressor, LinearRegressor
 
 both_solvers = pytest.mark.parametrize("estimator", [LinearRegressor, GDRegressor])
@@ -197,3 +198,12 @@ def test_rows_that_are_already_far_out_are_not_taken_for_collinear_columns():
     X[:, 2], y[:3] = np.arange(len(y)) < 3, 0
     with pytest.warns(ConvergenceWarning, match="set apart by column 2, so"):
         GDRegressor(loss="poisson").fit(X, y, coef_init=[0, 0, -300], intercept_init=0)
+
+
+def test_motor_claims_from_their_file_have_the_coefficients_of_r(public_data):
+    path = public_data / "statistics/freMTPL2freq.csv.gz"
+    formula = "ClaimNb ~ . - IDpol - Density + log(Density)"
+    model = steepest.fit(path, formula, loss="poisson", exposure="Exposure", holdout=0).as_dict()
+    slopes = [model["coefficients"][name] for name in ("BonusMalus", "VehAge")]
+    assert_allclose(slopes, [0.022400062, -0.038716159], rtol=1e-6)
+    assert_allclose(model["statistics"]["deviance"], 217286.77, rtol=1e-7)

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from oracle import Truth, assert_optimal, table
+from oracle import DEVIANCES, Truth, assert_optimal, table
 from scipy import sparse
 
 from steepest import GDClassifier, GDRegressor, LinearClassifier, LinearRegressor
@@ -102,3 +102,31 @@ def test_a_rate_chosen_by_hand_heads_for_the_same_optimum(loss, task, batch_size
     if batch_size:
         model.set_params(batch_size=batch_size, decay=0.1, tol=1e-3)
     assert_optimal(model.fit(X, y), X, y)
+
+
+def amounts(loss, shape):
+    """Each has its own machine code, so these keep to one storage and to no weights."""
+    X, y = data(shape, "regression")
+    rng, mean = np.random.default_rng(0), np.exp((y.clip(max=15) - 5) / 6)
+    counts = rng.poisson(mean).astype(float)
+    targets = counts, rng.gamma(2, mean), rng.gamma(counts), rng.binomial(5, mean / (1 + mean)) / 5
+    return X, targets[DEVIANCES.index(loss)]
+
+
+@pytest.mark.parametrize("loss", DEVIANCES)
+@every_solver
+@pytest.mark.parametrize(
+    ("shape", "penalty"), [*(("tall", each) for each in PENALTIES), ("wide", "elastic")]
+)
+def test_counts_amounts_and_shares_reach_the_optimum(loss, solver, penalty, shape):
+    X, y = amounts(loss, shape)
+    model = estimator("regression", solver, loss=loss, power=1.3, **PENALTIES[penalty])
+    assert_optimal(model.fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("loss", DEVIANCES)
+@pytest.mark.parametrize("choice", [{"l1": "cv"}, {"l2": "cv"}, {"l1": 0.01, "learning_rate": 0.1}])
+def test_they_do_so_under_cross_validation_and_at_a_rate_chosen_by_hand(loss, choice):
+    X, y = amounts(loss, "tall")
+    solver = "batch" if "learning_rate" in choice else "direct"
+    assert_optimal(estimator("regression", solver, loss=loss, **choice).fit(X, y), X, y)

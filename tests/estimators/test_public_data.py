@@ -139,3 +139,17 @@ def test_quantiles_converge_with_their_share_of_the_rows_below(public_data, name
     assert model.report_.converged
     assert model.report_.certified
     assert np.mean(residual < -1e-7) <= 0.75 <= np.mean(residual < 1e-7)
+
+
+@pytest.mark.parametrize("name", REGRESSIONS)
+@pytest.mark.parametrize("loss", ["poisson", "gamma", "tweedie"])
+@pytest.mark.parametrize("estimator", [LinearRegressor, GDRegressor])
+def test_positive_targets_converge_under_a_log_link(public_data, name, loss, estimator):
+    X, y = regression(public_data, name)
+    model = estimator(loss=loss).fit(np.ascontiguousarray(X), y)
+    assert (model.report_.converged, model.report_.certified) == (True, True)
+    # At the optimum, no column is correlated with the derivatives of the loss.
+    mean, columns = model.predict(X), X[:, X.std(axis=0) > 0]
+    derivatives = (mean - y) * mean ** {"poisson": 0, "gamma": -1, "tweedie": -0.5}[loss]
+    standard = (columns - columns.mean(axis=0)) / columns.std(axis=0)
+    assert np.abs(derivatives @ standard).max() < 0.01 * len(y) * derivatives.std()
