@@ -173,7 +173,9 @@ class _Search:
     def descend(self, theta, steps):
         """A weight under l1 is a positive part less a negative part, which makes F smooth."""
         # Of the weights that l1 holds at zero, only those with the steepest slopes take part.
-        urge = np.where((theta == 0) & (self.l1 > 0), abs(self.smooth(theta)[1]) - self.l1, np.inf)
+        gradient = self.smooth(theta)[1]
+        allowed = np.where(gradient > 0, self.low < 0, self.high > 0)
+        urge = np.where((theta == 0) & (self.l1 > 0), allowed * abs(gradient) - self.l1, np.inf)
         moving = np.argsort(-urge, axis=None)[: np.isinf(urge).sum() + 200]
         l1, low, high = (side.flat[moving] for side in (self.l1, self.low, self.high))
         split = l1 > 0

@@ -1,7 +1,4 @@
-"""Counts and amounts beside glum and scikit-learn, to a gap of 1e-6.
-
-The peers give no standard errors, so ours are switched off.
-"""
+"""Counts and amounts beside glum and scikit-learn, to a gap of 1e-6."""
 
 from functools import partial
 
@@ -41,13 +38,13 @@ def amounts(X, loss):
     return counts if loss == "poisson" else rng.gamma(2 * counts, 0.5)
 
 
-def dense(loss, correlation):
+def dense(loss, correlation, theirs):
     from glum import GeneralizedLinearRegressor, TweedieDistribution
 
     X = columns(500_000, 100, correlation)
     y, power = amounts(X, loss), POWERS[loss]
     truth = Deviance(X, y, power)
-    ours = partial(steepest.LinearRegressor(loss=loss, tol=1e-6, errors=None).fit, X, y)
+    ours = partial(steepest.LinearRegressor(loss=loss, tol=1e-6).fit, X, y)
     truth.gap(ours())
 
     def scikit_learn(solver, tol):
@@ -60,21 +57,24 @@ def dense(loss, correlation):
             family=family, link="log", alpha=0, solver=solver, gradient_tol=tol, max_iter=5000
         ).fit(X, y)
 
-    peers = {f"scikit-learn {s}": partial(scikit_learn, s) for s in ("lbfgs", "newton-cholesky")}
-    peers |= {f"glum {solver}": partial(glum, solver) for solver in ("irls-ls", "lbfgs")}
-    yield Race(ours, {name: truth.loosest(fit) for name, fit in peers.items()}, truth.verdict)
+    peers = {f"scikit-learn {solver}": partial(scikit_learn, solver) for solver in theirs[0]}
+    peers |= {f"glum {solver}": partial(glum, solver) for solver in theirs[1]}
+    sides = {name: truth.loosest(fit, TOLERANCES[3:]) for name, fit in peers.items()}
+    yield Race(ours, sides, truth.verdict)
 
 
+# Independent columns suit the peers' L-BFGS best, and their Newton solvers are then far behind.
 for loss in POWERS:
-    case(f"34-{loss}", f"{loss}, 500k × 100, neighbours correlated 0.5", 2)(
-        partial(dense, loss, 0.5)
+    case(f"34-{loss}", f"{loss}, 500k × 100, independent columns", 2)(
+        partial(dense, loss, 0, (["lbfgs"], ["lbfgs"]))
     )
-    case(f"34-{loss}-independent", f"{loss}, 500k × 100, independent columns", 2)(
-        partial(dense, loss, 0)
-    )
+case("34-correlated", "poisson, 500k × 100, neighbours correlated 0.9", 2)(
+    partial(dense, "poisson", 0.9, (["newton-cholesky"], ["irls-ls"]))
+)
 
 
 def claims_with_exposure(l1=0.0, l2=0.0):
+    """glum gives no standard errors, so ours are switched off."""
     from glum import GeneralizedLinearRegressor
 
     X, counts, exposure = claims()

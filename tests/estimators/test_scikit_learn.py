@@ -13,6 +13,7 @@ from steepest import GDClassifier, GDRegressor, LinearClassifier, LinearRegresso
 
 ESTIMATORS = [GDRegressor(), GDClassifier(), Perceptron(), LinearRegressor(), LinearClassifier()]
 KINKED = [LinearRegressor(loss="quantile"), LinearClassifier(loss="hinge")]
+LOG_LINKS = [LinearRegressor(loss="poisson"), LinearRegressor(loss="gamma")]
 
 pytestmark = pytest.mark.filterwarnings("ignore:The perceptron found no boundary")
 
@@ -23,7 +24,7 @@ def exceptions(estimator):
     return dict.fromkeys(checks, reason) if isinstance(estimator, Perceptron) else {}
 
 
-@parametrize_with_checks(ESTIMATORS + KINKED, expected_failed_checks=exceptions)
+@parametrize_with_checks(ESTIMATORS + KINKED + LOG_LINKS, expected_failed_checks=exceptions)
 def test_conventions(estimator, check):
     check(estimator)
 

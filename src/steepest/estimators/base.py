@@ -238,6 +238,8 @@ class Regressor(RegressorMixin, Estimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
+        if (loss := getattr(self, "loss", None)) in list(FAMILIES):
+            tags.target_tags.positive_only = not FAMILIES[loss]().admits(-np.ones(1))[0]
         return tags
 
     def predict_interval(
