@@ -80,13 +80,13 @@ def claims_with_exposure(l1=0.0, l2=0.0):
     X, counts, exposure = claims()
     table, levels = X.assign(claims=counts, exposure=exposure), list(X.columns[:-1])
     for name in levels:  # The same reference, so that the penalty is the same.
-        X[name] = X[name].cat.reorder_categories(X[name].value_counts().index)
+        X[name] = X[name].cat.reorder_categories(X[name].value_counts().index.tolist())
     offset, alpha = np.log(exposure.to_numpy()), l1 / 2 + l2  # glum halves the deviance.
     options = {"loss": "poisson", "exposure": "exposure", "categorical": levels, "holdout": 0}
     options |= {"l1": l1, "l2": l2, "standardize": False, "tol": 1e-6, "errors": None}
 
     def glum(tol):
-        settings = {"alpha": alpha, "l1_ratio": l1 / 2 / alpha, "gradient_tol": tol}
+        settings = {"alpha": alpha, "l1_ratio": l1 / (l1 + 2 * l2), "gradient_tol": tol}
         peer = GeneralizedLinearRegressor(family="poisson", drop_first=True, **settings)
         return peer.fit(X, counts, offset=offset)
 

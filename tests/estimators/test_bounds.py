@@ -53,7 +53,8 @@ def assert_within(model, low, high):
     assert ((low <= coef) & (coef <= high)).all()
     resting = (coef == low) | (coef == high)
     assert resting.any()
-    assert_array_equal(np.minimum(coef - low, high - coef) < 1e-13, resting)
+    if len(coef) == 1:  # Softmax is flat along a shift of all classes, which may end anywhere.
+        assert_array_equal(np.minimum(coef - low, high - coef) < 1e-13, resting)
 
 
 @every_loss

@@ -19,6 +19,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:The perceptron found no boundary
 
 
 def exceptions(estimator):
+    if estimator in LOG_LINKS:
+        return {"check_regressor_multioutput": "it ignores the tag, and gives negative targets"}
     reason = "a row of weight 2 makes one long step, where two rows may make one short one"
     checks = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
     return dict.fromkeys(checks, reason) if isinstance(estimator, Perceptron) else {}
