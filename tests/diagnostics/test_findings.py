@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from oracle import Truth, assert_optimal
 from sklearn import exceptions
 
-from steepest import ConvergenceWarning, DivergenceError, GDRegressor
+from steepest import ConvergenceWarning, DivergenceError, GDClassifier, GDRegressor
 
 
 @pytest.mark.parametrize(
@@ -74,6 +74,8 @@ def test_light_weights_and_an_overwhelming_penalty_get_notes(flats):
     model = GDRegressor(l1=2).fit(X, y, np.full(480, 1 / 480))
     assert not model.coef_.any()
     assert "every slope is zero" in repr(model.report_)
+    assert "add up to" not in repr(model.report_)  # Their scale matters to the prior alone.
+    model = GDClassifier().fit(X, y > 100, np.full(480, 1 / 480))
     assert "add up to 1 for 480 rows" in repr(model.report_)
 
 
