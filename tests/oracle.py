@@ -18,6 +18,7 @@ class Truth:
     def __init__(
         self, X, y, weight=None, *, loss="squared", l1=0, l2=0, delta=None, standardize=True,
         fit_intercept=True, offset=None, power=1.5, bounds=None, penalty_factors=None,
+        l2_factors=None,
     ):  # fmt: skip
         X = np.asarray(X.toarray() if sparse.issparse(X) else X, float)
         weight = np.ones(len(X)) if weight is None else np.asarray(weight, float)
@@ -38,6 +39,7 @@ class Truth:
         stretch = np.ones(X.shape[1]) if standardize else 1 / self.scale
         factors = 1 if penalty_factors is None else np.asarray(penalty_factors, float)
         self.l1 = l1 * factors * stretch / (1 if standardize else self.y_scale)
+        factors = factors if l2_factors is None else l2_factors  # The prior's include the user's.
         self.l2 = l2 * factors * stretch**2 if np.any(l2) else 0 * stretch
         self.delta = np.inf if delta is None else delta / self.y_scale
         self.low, self.high = (
@@ -51,6 +53,8 @@ class Truth:
         names = ("loss", "standardize", "fit_intercept", "power", "bounds", "penalty_factors")
         settings = {name: getattr(model, name) for name in names if hasattr(model, name)}
         delta = getattr(model, "delta_", None)
+        if model.l2 == "auto":
+            settings["l2_factors"] = getattr(model, "l2_factors_", None)
         return cls(X, y, weight, offset=offset, l1=model.l1_, l2=model.l2_, delta=delta, **settings)
 
     def _standardized(self, X):
