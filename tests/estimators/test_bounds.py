@@ -114,7 +114,7 @@ def test_non_negative_least_squares_is_scipys(shape):
 def test_collinear_columns_under_bounds_are_proven_and_named():
     X, y = table(200, 3)
     X = np.c_[X, X[:, 0] + X[:, 1]]
-    model = LinearRegressor(bounds=(-50, None)).fit(X, y)
+    model = LinearRegressor(bounds=(-50, 50)).fit(X, y)
     assert_optimal(model, X, y)
     assert "columns 0, 1 and 3" in model.report_.notes[0]
 

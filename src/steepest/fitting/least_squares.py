@@ -139,7 +139,7 @@ def from_moments(
     if rows and penalty.smooth and (short or needs_refining(solution, equations, rows)):
         solution = refine(solution, equations, penalty, rows, settings.fit_intercept)
     found = []
-    if not penalty.coercive and solution.factor.rank < len(solution.coef):
+    if solution.factor.rank < len(solution.coef) and not (penalty.l1 + penalty.l2)[1:].all():
         found.append(notes.collinear_columns(solution.factor.null, coordinates.spread, names))
         if not (settings.standardize or penalty):
             solution = with_least_raw_norm(solution, coordinates)
