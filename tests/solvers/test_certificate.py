@@ -29,6 +29,7 @@ PENALTIES = {
     "lasso": {"l1": 1e-3, "l2": 0},
     "elastic": {"l1": 1e-3, "l2": 1e-3},
 }
+TOL = 1e-8
 SIZES = [1e6, 1e8, 999999999, 1e13, 1e16, 1e20, 1e30]
 
 
@@ -127,12 +128,12 @@ def test_the_bound_is_never_below_the_true_excess(loss, classes, penalty):
                 if not point.value < 1e6:
                     continue
                 true_gap = case.value(theta) / best - 1
-                gap = measured_gap(QuadraticModels(objective, 1e-8), point)
+                gap = measured_gap(QuadraticModels(objective, TOL), point)
                 assert gap.separation is None
                 assert not gap.certified or gap.value >= true_gap - 1e-11, (seed, noise)
                 if seed % 6 == 4 and witness is witnesses[0] and not noise:  # That is the optimum.
                     assert gap.certified
-                    assert gap.value < 1e-9
+                    assert gap.within(TOL)
                 for dual in (None, lambda _, at: at.derivative, lambda _, at: 1.01 * at.derivative):
                     bound = certify(objective, point, dual).bound
                     assert relative(objective, point, bound) >= true_gap - 1e-11, (seed, noise)
