@@ -33,8 +33,10 @@ class _Full(Storage):
         return 8 * self.n_values
 
     def joined(self, below: Sequence[Storage]) -> Storage:
-        X = np.empty((len(self) + sum(map(len, below)), self.shape[1]))
-        return Dense(np.concatenate([part.dense() for part in (self, *below)], out=X))
+        parts = [part.dense() for part in (self, *below)]
+        kind = np.float32 if all(part.dtype == np.float32 for part in parts) else np.float64
+        X = np.empty((sum(map(len, parts)), self.shape[1]), kind)
+        return Dense(np.concatenate(parts, out=X))
 
     def tocsr(self) -> Any:
         from scipy.sparse import csr_matrix
