@@ -88,8 +88,11 @@ class Block:
         return iter([self]) if count <= 1 else map(self.__getitem__, self.X.cuts(count))
 
     def parts(self, width: int | None = None) -> Iterator["Block"]:
-        """The block in parts whose dense form, or `width` values a row, fits the cache."""
-        return self.split(self.X.tile_count(width or self.n_columns))
+        """The block in parts whose dense form, or `width` values a row, fits the cache.
+
+        They are half tiles, since array code holds several such arrays at once.
+        """
+        return self.split(self.X.tile_count(2 * (width or self.n_columns)))
 
     def reweighted(self, factor: Array) -> "Block":
         weight = factor if self.weight is None else factor * self.weight
