@@ -38,16 +38,17 @@ def separating_direction(
     objective, step = models.objective, models.step(point)
     if not certificate.released:
         return None
+    typical = objective.coordinates.typical_row  # A wild column is scaled by its wildest cell.
     no_loss = point.loss < _VANISHED**0.5 * objective.baseline / objective.rows.n_rows
     if no_loss and objective.family.classifies:
-        return _above(_LEADING, point.theta)
+        return _above(_LEADING, point.theta * typical)
     share = _VANISHED_AMONG_LEVELS if objective.eliminated else _VANISHED
     vanished = step.decrease < share * min(objective.denominator(point), objective.baseline)
     # What is left to gain must come from the released rows, or they are merely far out.
     if vanished and certificate.released > step.decrease / 10:
         feasible = certificate.bound if step.proves else step.estimate(certificate)
         if feasible <= _SEARCH_TOL * objective.denominator(point):
-            return _above(_INVOLVED, step.move)
+            return _above(_INVOLVED, step.move * typical)
     return None
 
 
