@@ -66,7 +66,8 @@ class TableDiagnosis:
             train, test = train.split(options.held_share, options.seed)
         problem = Problem(MemoryRows([train.block()]), model.settings, model.names, model.classes)
         found = Diagnosis.of(problem, trial, status)
-        scores = [(test or train).score(entrant.model) for entrant in found.entrants]
+        models = [entrant.model for entrant in found.entrants]
+        scores = (test or train).scores(models, fitted_on=not account.test)
         return cls(fitted, found, scores, "test" if test else "training", notes)
 
     @property

@@ -61,8 +61,13 @@ class Sample:
         family = self.fitted.model.settings.family
         return join([self.fitted.table.block(part, family) for part in self.batches])
 
-    def score(self, model: Model) -> Scores:
-        """Score another model of the same columns."""
-        sums, _ = replace(self.fitted, model=model).sums(self.batches)
-        assert sums
-        return sums.scores()
+    def scores(self, models: list[Model], fitted_on: bool) -> list[Scores]:
+        """Score other models of the same columns.
+
+        Rows that the table was `fitted_on` hold nothing unseen, so they are encoded only once.
+        """
+        if fitted_on:
+            block, judge = self.block(), self.fitted.table.judge
+            return [judge(model).training_sums(model, block).scores() for model in models]
+        found = (replace(self.fitted, model=model).sums(self.batches)[0] for model in models)
+        return [sums.scores() for sums in found if sums]
