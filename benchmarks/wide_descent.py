@@ -58,7 +58,8 @@ def objective(model, X, y):
         size = np.abs(model.predict(X) - y) / frame.y_scale
         held = np.minimum(size, model.delta_ / frame.y_scale) if loss == "huber" else size
         losses = held * (2 * size - held)
-    return losses.mean() + model.l1_ * np.abs(slopes).sum() + model.l2_ * np.square(slopes).sum()
+    ridge = model.l2_ * np.sum(getattr(model, "l2_factors_", 1) * np.square(slopes))
+    return losses.mean() + model.l1_ * np.abs(slopes).sum() + ridge
 
 
 def main(count):

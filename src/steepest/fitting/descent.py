@@ -115,10 +115,10 @@ def method_for(
     theta = objective.flat_model() if cold else objective.coordinates.to_frame(theta)
     theta[:, 1:] *= objective.coordinates.spread > 0
     theta = objective.penalty.project(theta)
-    if not epochs and many_classes.suits(models):
-        return many_classes.ManyClasses(models, theta, direct=False)
     if cold and first_factor(objective) > 1:
         return Continuation(objective, theta, epochs, settings.max_epochs)
+    if not epochs and many_classes.suits(models):
+        return many_classes.ManyClasses(models, theta, direct=False)
     return (Conjugate if objective.quadratic else QuasiNewton)(objective, theta, epochs)
 
 
