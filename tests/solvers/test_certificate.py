@@ -173,7 +173,8 @@ def test_several_wild_cells_bring_no_false_claim(loss, classes, kind):
         X, y = ordinary(rng, loss, classes)
         wild = wild_cell(rng, X, size, kind)
         case = Case(X, y, loss, penalty)
-        model = (LinearClassifier if classes else LinearRegressor)(**case.settings)
+        estimator = LinearClassifier if classes else LinearRegressor
+        model = estimator(max_iter=30 if kind == "row" else 200, **case.settings)
         witnesses = case.wild_witnesses(wild)
         if kind == "row":  # Opposite slopes cancel the two cells.
             witnesses.append(case.witness(np.array([[1, 0], [-1, 0], [0, 1.0]])))

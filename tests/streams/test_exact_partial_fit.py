@@ -27,7 +27,7 @@ def exact(X, y, l2=0.0):
 @pytest.mark.parametrize("order", [1, -1])
 def test_batches_give_the_fit_of_all_rows(order, first, l2, tmp_path):
     X, y, weight = (array[::order] for array in rows())
-    model = getattr(LinearRegressor(l2=l2, weight_kind="counts"), first)(
+    model = getattr(LinearRegressor(l2=l2, weight_kind="counts", errors="classical"), first)(
         X[:50], y[:50], weight[:50]
     )
     for part in np.split(np.arange(50, 300), [1, 3, 100]):

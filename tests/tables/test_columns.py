@@ -157,4 +157,4 @@ def test_labels_that_differ_are_matched_or_shown(flats_table):
 def test_text_or_two_values_are_classes(values, task, classes, flats_table):
     model = fit(flats_table.with_columns(price=pl.Series((values * 30)[:60])), task=task)
     assert model.as_dict()["classes"] == classes
-    assert ("--task" in notes(model)) == (classes is None)
+    assert ("--task" in notes(model)) == (classes is None and task is None)

@@ -120,6 +120,7 @@ class Planner:
 def date_order(intake: Intake) -> str | None:
     """Return the first date column in whose order the rows are, from the oldest or the newest."""
     dates = [name for name, notation in intake.notations.items() if notation.kind == "date"]
+    dates = [name for name in dates if name not in intake.left_out]
     orders = intake.batches.total(partial(_orders, dates)) if dates else None
     pairs = zip(dates, orders or (), strict=False)
     return next((name for name, order in pairs if order and order.is_sorted), None)
