@@ -8,7 +8,9 @@ demo: .venv/.has-steepest
 	$(BIN)/steepest fit examples/data/flats_train.csv --target price \
 		--test examples/data/flats_test.csv
 
+# Many tests start Python anew, so the source is compiled first, wherever that is turned off.
 test: .venv/.has-dev
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest --numprocesses auto --dist loadfile
 
 lint: .venv/.has-dev

@@ -60,9 +60,6 @@ def accumulate(total: float, term: float) -> float:
     return np.float64(total) + np.float64(term)
 
 
-gather = accumulate
-
-
 @register_jitable(**{**_INLINED, "_nrt": True})  # Numba returns arrays only where it counts them.
 def array_at(address: int, like: Any) -> Any:
     """The array at an address, with the type and the bounds of `like`."""
