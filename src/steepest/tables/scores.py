@@ -99,7 +99,7 @@ def own_score(family: Family) -> str | None:
     """Return the name under which a regression's mean loss is reported, unless others say it."""
     if family.classifies:
         return None
-    return "deviance" if family.likelihood else "pinball" if family.max_curvature == 0 else None
+    return "deviance" if family.likelihood else "pinball" if family.kinked else None
 
 
 def row_losses(family: Family, y: Array, z: Array) -> Array:

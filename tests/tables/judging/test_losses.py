@@ -67,3 +67,19 @@ def test_counts_get_deviance_residuals_and_the_mean_of_each_tenth():
     assert ax.collections[0].get_offsets().data == pytest.approx(expected)
     ax = plots.predicted(model, *rows, offset=offset, ax=Figure().add_subplot())
     assert ax.lines[0].get_xdata() == pytest.approx(COUNTS[mean.argsort()].reshape(10, -1).mean(1))
+
+
+@pytest.mark.parametrize("target", ["y", "log(y)"])
+def test_a_quantile_is_scored_by_its_pinball_loss_in_the_targets_units(target):
+    train, test, y = table(AMOUNTS)[:301], table(AMOUNTS)[301:], AMOUNTS[301:]
+    model = steepest.fit(train, formula=f"{target} ~ x", loss="quantile", quantile=0.9, test=test)
+    found, constant = model.as_dict()["test"], np.sort(AMOUNTS[:301])[270]
+    for scores, predicted in ((found, model.predict(test)), (found["baseline"], 0 * y + constant)):
+        assert scores["pinball"] == pytest.approx(peer.mean_pinball_loss(y, predicted, alpha=0.9))
+
+
+def test_a_quantiles_residuals_say_how_many_lie_below():
+    model = steepest.LinearRegressor(loss="quantile", quantile=0.9).fit(X[:, None], AMOUNTS)
+    ax = plots.residuals(model, X[:300, None], AMOUNTS[:300] + 0.1, ax=Figure().add_subplot())
+    below = np.mean(AMOUNTS[:300] + 0.1 < model.predict(X[:300, None]))
+    assert ax.lines[0].get_label() == f"{below:.1%} lie below; the aim is 90%"
