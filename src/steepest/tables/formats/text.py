@@ -14,8 +14,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import IO, Any, TypeVar
 
-import chardet
-
 from steepest.tables.formats.sheet import BATCH_BYTES
 from steepest.tables.limits import MAX_LINE_BYTES
 
@@ -79,10 +77,8 @@ def open_text(path: str, name: str, encoding: str | None) -> Iterator[tuple[Iter
                 if re.match(magic, head, re.DOTALL):
                     stream = _peekable(stack.enter_context(unpack(stream)), stack)
                     head = stream.peek()
-        if not encoding:
-            guess = chardet.detect(head, max_bytes=HEAD_BYTES, include_encodings=ENCODINGS)
-            encoding = guess["encoding"] or "utf-8"
-        encoding = codecs.lookup(encoding).name.replace("ascii", "utf-8")  # the rest may not be
+        encoding = codecs.lookup(encoding or _guessed_encoding(head)).name
+        encoding = encoding.replace("ascii", "utf-8")  # the rest may not be
         if encoding != "utf-8" or b"\n" not in head:
             stream = io.TextIOWrapper(stream, encoding)
             stack.callback(stream.detach)
@@ -96,6 +92,15 @@ def decode(chunk: bytes, name: str, first_line: int) -> str:
     except UnicodeDecodeError as error:
         line = first_line + chunk.count(b"\n", 0, error.start)
         raise _wrong_encoding(f"{name}, line {line},", error) from None
+
+
+def _guessed_encoding(head: bytes) -> str:
+    if head.isascii() and b"\0" not in head:  # loading the detector takes a tenth of a short run
+        return "ascii"
+    import chardet
+
+    guess = chardet.detect(head, max_bytes=HEAD_BYTES, include_encodings=ENCODINGS)
+    return guess["encoding"] or "utf-8"
 
 
 def _peekable(stream: Any, stack: ExitStack) -> io.BufferedReader:
