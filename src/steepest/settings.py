@@ -31,7 +31,8 @@ class Settings(Regression, ClassWeights):
     def __post_init__(self) -> None:
         Range(*self._losses()).check("loss", self.loss)
         for name, value in vars(self).items():
-            object.__setattr__(self, name, DECLARED[name].allowed.frozen(name, value))
+            if value is not DECLARED[name].default:
+                object.__setattr__(self, name, DECLARED[name].allowed.frozen(name, value))
 
     def _losses(self) -> tuple[str, ...]:
         return loss_names(classes=False) + loss_names(classes=True)

@@ -4,6 +4,7 @@ Nothing here warns: the verdict is in the model's report.
 """
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 import numpy as np
 
@@ -19,6 +20,10 @@ from steepest.types import Array, Progress
 
 __all__ = ["Problem", "Start", "fit_problem", "fit_rows"]
 
+# BLAS uses one thread for least squares on a table this small anyway, and telling it so would take
+# a fifth of the fit's time.
+_TINY_COLUMNS, _TINY_VALUES = 16, 2**12
+
 
 def fit_rows(
     rows: Rows,
@@ -33,7 +38,7 @@ def fit_rows(
 
 
 def fit_problem(problem: Problem, start: Start | None = None) -> Model:
-    with serial_blas, np.errstate(all="ignore"):
+    with nullcontext() if _is_tiny(problem) else serial_blas, np.errstate(all="ignore"):
         refuse_fractional_counts(problem)
         if least_squares.applies(problem):
             return each_target(problem, lambda whole: least_squares.LeastSquares(whole).fit)
@@ -43,3 +48,9 @@ def fit_problem(problem: Problem, start: Start | None = None) -> Model:
         return each_target(
             problem, lambda whole: lambda j: iterative.fit(whole.with_target(j), starts[j])
         )
+
+
+def _is_tiny(problem: Problem) -> bool:
+    width = problem.rows.n_columns + problem.n_targets + 1
+    small = width <= _TINY_COLUMNS and problem.rows.n_rows * width <= _TINY_VALUES
+    return small and least_squares.applies(problem)

@@ -77,7 +77,8 @@ def _polars_column(series: Any) -> Array:
 
 def is_wide(values: Any) -> bool:
     """Whether this is a Polars series of 128-bit integers, which NumPy lacks."""
-    return str(getattr(values, "dtype", "")).endswith("Int128")
+    kind = getattr(values, "dtype", None)
+    return not isinstance(kind, np.dtype) and type(kind).__name__.endswith("Int128")
 
 
 def _not_numeric(series: Any) -> ValueError:
