@@ -123,7 +123,7 @@ def test_ctrl_c_ends_a_local_cluster_quietly_and_leaves_no_file(parts, tmp_path)
     script = (
         "import os, signal, time, steepest.cli, steepest.tables.training as training\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"  # a background job ignores it
-        "training.fit_rows = lambda *_, **__: (os.killpg(0, signal.SIGINT), time.sleep(60))\n"
+        "training.Trainer.fit = lambda *_, **__: (os.killpg(0, signal.SIGINT), time.sleep(60))\n"
         "steepest.cli.main()"
     )
     (scratch := tmp_path / "scratch").mkdir()

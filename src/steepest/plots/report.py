@@ -145,6 +145,10 @@ def _of_amounts(fitted: TableModel, sample: Block, some: str) -> Iterator[Pictur
         "Predicted against actual", caption, partial(plots.predicted, *rows, offset=offset)
     )
     caption = "A curve or a funnel shows what a linear model misses."
+    if grouped == "deviance":
+        caption = "A funnel speaks for another loss. Small counts lie in bands, one for each count."
+    elif grouped:
+        caption = "The share that lies below zero should be the same from left to right."
     yield Picture("Residuals", caption, partial(plots.residuals, *rows, offset=offset))
 
 
