@@ -116,7 +116,7 @@ def test_classifiers_converge_and_match_scikit_learn(public_data, name):
         assert report.converged
         assert report.certified
         # Between two tolerances a row that lies on the boundary can fall on either side.
-        ours = estimator(tol=peer.tol).fit(X, y).predict(X_test)
+        ours = estimator(l2=1 / (2 * len(y)), tol=peer.tol).fit(X, y).predict(X_test)
         assert np.sum(ours == y_test) >= np.sum(theirs == y_test)
 
 
